@@ -1,0 +1,3 @@
+from bpkit.plugin.params import PerLayer, param
+
+__all__ = ["PerLayer", "param"]
