@@ -1,0 +1,187 @@
+"""What a model knows of its table's columns: all that it needs to encode new rows."""
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bpkit.data.cells import Floats, Label
+from bpkit.data.encoding import Encoded, Encoder
+from bpkit.data.frames import as_table
+from bpkit.data.inputs import Input, read_inputs
+from bpkit.data.matching import match_columns
+from bpkit.data.table import Table
+from bpkit.data.targets import encode_targets
+from bpkit.errors import ModelError
+from bpkit.spec.data import Task
+
+__all__ = ["Columns", "Encoded", "Input"]
+
+
+@attrs.frozen(kw_only=True)
+class Columns:
+    """The inputs and targets of a model."""
+
+    inputs: tuple[Input, ...]
+    targets: tuple[str, ...]
+    task: Task
+    classes: tuple[Label, ...] = ()
+    """As typed, in natural order. For one-hot target columns, their names."""
+    time: str | None = None
+    series: str | None = None
+    """With lags, the column that tells one series from another."""
+    named: bool
+    """Whether the training table had a header."""
+    layout: tuple[str, ...]
+    """Every column of the training table, to place the columns of data with no header."""
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name for column in self.inputs for name in column.feature_names]
+
+    @property
+    def feature_inputs(self) -> list[int]:
+        """For each feature, the index of the input that it comes from."""
+        return [index for index, column in enumerate(self.inputs) for _ in range(column.width)]
+
+    @cached_property
+    def lagged(self) -> bool:
+        return any(column.lag for column in self.inputs)
+
+    @cached_property
+    def needed(self) -> tuple[str, ...]:
+        """The columns that prediction reads, in the training table's order."""
+        names = {column.name for column in self.inputs}
+        ordering = (self.time, self.series) if self.lagged else ()
+        return tuple(name for name in self.layout if name in names or name in ordering)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.inputs)
+
+    @cached_property
+    def _takes_plain_arrays(self) -> bool:
+        return not self.lagged and not any(column.categories for column in self.inputs)
+
+    def encode(self, data: Any) -> Encoded:
+        """The features of a Table, a data frame or an array. `x` may be the caller's own array."""
+        if isinstance(data, list | tuple):
+            data = _as_array(data)
+        if type(data) is np.ndarray:
+            width = len(self.needed)
+            if data.ndim < 2:
+                data = data.reshape(1, data.size) if width > 1 else data.reshape(data.size, 1)
+            if self._takes_plain_arrays and data.shape[1:] == (width,) and data.dtype.kind in "fiu":
+                return self.encoder.encode_matrix(np.ascontiguousarray(data, np.float64))
+        table = data if isinstance(data, Table) else as_table(data)
+        untargeted = [name for name in self.layout if name not in self.targets]
+        layouts = (self.needed, self.layout, untargeted)
+        table = match_columns(table, self.needed, layouts, named=self.named)
+        return self.encoder.encode(read_inputs(table, self.inputs, self.time, self.series))
+
+    def encode_targets(self, table: Table) -> Floats:
+        """Rows x targets, NaN where blank; or rows x 1 of class indices, -1 for an unknown one."""
+        used = [name for name in self.layout if name in self.targets or name in self.needed]
+        table = match_columns(table, self.targets, (self.layout, used), named=self.named)
+        return encode_targets(table, self.targets, self.classes)
+
+    def decode(self, indices: ArrayLike) -> NDArray[Any]:
+        """The labels of class indices."""
+        labels: NDArray[Any] = np.array(self.classes)[np.asarray(indices, np.intp)]
+        return labels
+
+    def to_json(self) -> dict[str, Any]:
+        return attrs.asdict(self, value_serializer=lambda _, __, value: _listed(value))
+
+    @classmethod
+    def from_json(cls, doc: object) -> "Columns":
+        fields = _fields(doc, _COLUMNS_TYPES, "columns")
+        fields["inputs"] = tuple(
+            Input(**_fields(item, _INPUT_TYPES, "an input")) for item in fields["inputs"]
+        )
+        columns = cls(**fields)
+        if problem := columns._inconsistency():
+            raise ModelError(f"The model's columns are damaged: {problem}.")
+        return columns
+
+    def _inconsistency(self) -> str | None:
+        if not self.inputs or not self.targets:
+            return "inputs and targets cannot be empty"
+        if self.task not in ("regression", "classification"):
+            return f"{self.task!r} is not a task"
+        for group in (self.layout, self.targets, self.classes):
+            if len(set(group)) < len(group):
+                return "a name or a class is repeated"
+        if not {*self.targets, self.time, self.series} <= {*self.layout, None}:
+            return "a column is missing from the layout"
+        if self.task == "regression":
+            suits = not self.classes
+        elif len(self.targets) > 1:
+            suits = self.classes == self.targets
+        else:
+            suits = len(self.classes) > 1 and len(set(map(type, self.classes))) == 1
+        if not suits:
+            return "the classes do not suit the task"
+        places = [(column.position, column.lag) for column in self.inputs]
+        if places != sorted(set(places)):
+            return "the inputs are out of order"
+        for column in self.inputs:
+            if not column.is_consistent(self.layout):
+                return f"the entries of input {column.name!r} disagree"
+        return None
+
+
+def _as_array(rows: Any) -> NDArray[Any]:
+    """Nested lists as an array in which numbers beside text stay numbers."""
+    try:
+        array = np.array(rows)
+    except ValueError:
+        return np.array(rows, object)
+    return np.array(rows, object) if array.dtype.kind == "U" else array
+
+
+def _listed(value: object) -> object:
+    return list(value) if isinstance(value, tuple) else value
+
+
+# For each key, its JSON types; a list stands for a list of those types.
+_NONE = type(None)
+_INPUT_TYPES = {
+    "name": (str,),
+    "lag": (int,),
+    "categories": [str],
+    "fill": (float, int, str),
+    "low": (float, int),
+    "high": (float, int),
+    "position": (int,),
+}
+_COLUMNS_TYPES = {
+    "inputs": [dict],
+    "targets": [str],
+    "task": (str,),
+    "classes": [str, int, float, bool],
+    "time": (str, _NONE),
+    "series": (str, _NONE),
+    "named": (bool,),
+    "layout": [str],
+}
+
+
+def _fields(doc: object, types: dict[str, Any], what: str) -> dict[str, Any]:
+    if not isinstance(doc, dict) or doc.keys() != types.keys():
+        raise ModelError(f"The model's columns are damaged: {what} needs {', '.join(types)}.")
+    fields = {}
+    for key, allowed in types.items():
+        value, many = doc[key], isinstance(allowed, list)
+        items = value if isinstance(value, list) else [value]
+        if many != isinstance(value, list) or not all(_is_valid(item, allowed) for item in items):
+            raise ModelError(f"The model's columns are damaged: {what} has a bad {key!r}.")
+        fields[key] = tuple(value) if many else value
+    return fields
+
+
+def _is_valid(item: object, allowed: tuple[type, ...]) -> bool:
+    finite = not isinstance(item, int | float) or abs(item) <= float(np.finfo(np.float64).max)
+    return type(item) in allowed and finite

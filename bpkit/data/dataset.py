@@ -1,0 +1,194 @@
+"""From a spec's `data` section, or arrays, to everything that training needs."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from bpkit.data.cells import Flags, Floats, Rows
+from bpkit.data.checks import constant_notes, held_out_notes, leak_notes
+from bpkit.data.columns import Columns
+from bpkit.data.joining import Joined, from_arrays
+from bpkit.data.learning import learn_inputs
+from bpkit.data.planning import Plan, make_plan
+from bpkit.data.roles import Roles
+from bpkit.data.selection import counted, listed
+from bpkit.data.table import Table
+from bpkit.data.weights import class_weights, row_weights
+from bpkit.errors import DataError
+from bpkit.spec.data import Data, Sources, Task
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Dataset:
+    """A table as arrays, with its rows divided. Row indices are in file order, or time order."""
+
+    data: Data
+    """The spec's section with every decision filled in."""
+    columns: Columns
+    table: Table
+    """All rows in file order, then those of `validation_path` and `test_path`."""
+    x: Floats
+    """Table rows x features. It may be the caller's own array, so never write to it."""
+    y: Floats
+    """Table rows x targets, or x 1 holding the index of the class; NaN where blank."""
+    filled: Flags
+    weights: Floats | None
+    train: Rows
+    validation: Rows
+    test: Rows
+    unlabelled: Rows
+    """Rows with no target: predicted, but never trained on."""
+    notes: tuple[str, ...]
+    _plan: Plan = attrs.field(repr=False)
+
+    @property
+    def roles(self) -> Roles:
+        """What each column is for, and why any was left out."""
+        return self._plan.roles
+
+    def describe(self) -> str:
+        columns, table = self.columns, self.table
+        labels = [column.label for column in columns.inputs]
+        task = f"{len(columns.classes)} classes" if columns.classes else "regression"
+        parts = [
+            f"{counted(len(table), 'row')}, {counted(len(table.names), 'column')}",
+            f"target {listed(columns.targets, 4)} ({task})",
+            f"{counted(len(labels), 'input')} ({listed(labels, 8)})",
+        ]
+        roles = self.roles
+        others = {"time": roles.time, "groups": roles.group, "weights": roles.weights}
+        parts += [f"{role} {name}" for role, name in others.items() if name is not None]
+        used = {*roles.inputs, *roles.targets, *others.values()}
+        if unused := [name for name in table.names if name not in used]:
+            parts.append(f"not used: {listed(unused, 4)}")
+        return "; ".join(parts)
+
+    def folds(self, count: int, seed: int, rows: Rows | None = None) -> list[tuple[Rows, Rows]]:
+        """Pairs of training and held-out rows, over `rows` or else training and validation rows.
+
+        There are fewer than `count` if there are fewer rows or groups.
+        """
+        member = np.zeros(len(self.table), np.bool_)
+        member[np.concatenate([self.train, self.validation]) if rows is None else rows] = True
+        order = self._plan.order
+        return self._plan.splitter.folds(order[member[order]], count, seed)
+
+    def refit(self, train: Rows, validation: Rows, test: Rows) -> "Dataset":
+        """The same roles, categories and classes, with fills, ranges and weights from `train`."""
+        parts = (np.asarray(rows, np.intp) for rows in (train, validation, test))
+        return _fit(self._plan, *parts)
+
+
+def load_dataset(
+    data: Data,
+    *,
+    seed: int,
+    task_hint: Task | None = None,
+    validation_default: float = 0.15,
+    test_default: float = 0.15,
+) -> Dataset:
+    """Read the files that `data` names. `task_hint` only settles a target that could be either."""
+    if data.path is None:
+        raise DataError("data.path must name the table to train on.")
+    joined = Joined(table=_read(data.path))
+    if data.target_path is not None:
+        joined = joined.with_targets(_read(data.target_path), data.target)
+    return prepare(
+        joined,
+        data,
+        seed=seed,
+        task_hint=task_hint,
+        validation_default=validation_default,
+        test_default=test_default,
+    )
+
+
+def dataset_from_arrays(
+    X: Any,
+    y: Any,
+    data: Data,
+    *,
+    seed: int,
+    task_hint: Task | None = None,
+    validation_default: float = 0.15,
+    test_default: float = 0.15,
+) -> Dataset:
+    """Like `load_dataset`, for arrays or frames. If `y` is None, `data.target` is in `X`."""
+    return prepare(
+        from_arrays(X, y, data.target),
+        data,
+        seed=seed,
+        task_hint=task_hint,
+        validation_default=validation_default,
+        test_default=test_default,
+    )
+
+
+def prepare(
+    table: Table | Joined,
+    data: Data,
+    *,
+    seed: int,
+    task_hint: Task | None = None,
+    validation_default: float = 0.15,
+    test_default: float = 0.15,
+) -> Dataset:
+    """Give the columns their roles, split the rows, and encode them by the training rows."""
+    joined = table if isinstance(table, Joined) else Joined(table=table)
+    for part, sources in (("validation", data.validation_path), ("test", data.test_path)):
+        if sources is not None:
+            joined = joined.with_rows(part, _read(sources))
+    defaults = {"validation": validation_default, "test": test_default}
+    plan = make_plan(joined, data, seed, task_hint, defaults)
+    return _fit(plan, plan.parts.train, plan.parts.validation, plan.parts.test)
+
+
+def _read(sources: Sources) -> Table:
+    # Fitting arrays need not import the readers.
+    from bpkit.data.reading import read_sources
+
+    return read_sources(sources)
+
+
+def _fit(plan: Plan, train: Rows, validation: Rows, test: Rows) -> Dataset:
+    values, y = plan.readings.values, plan.y
+    columns = attrs.evolve(plan.columns, inputs=learn_inputs(plan.columns.inputs, values, train))
+    # Some of any random test rows lie just outside the training range, which is no news.
+    random = plan.data.split.order == "random" and plan.data.test_path is None
+    range_rows = plan.unlabelled if random else np.concatenate([test, plan.unlabelled])
+    encoded = columns.encoder.encode(plan.readings, range_rows)
+    return Dataset(
+        data=plan.data,
+        columns=columns,
+        table=plan.table,
+        x=encoded.x,
+        y=y,
+        filled=encoded.filled,
+        weights=_weights(plan, train, validation),
+        train=train,
+        validation=validation,
+        test=test,
+        unlabelled=plan.unlabelled,
+        notes=(
+            *plan.notes,
+            *encoded.warnings,
+            *constant_notes(columns, y, train),
+            *leak_notes(columns, values, y, train),
+            *held_out_notes(columns, encoded.x, y, train, test),
+        ),
+        plan=plan,
+    )
+
+
+def _weights(plan: Plan, train: Rows, validation: Rows) -> Floats | None:
+    weights = None
+    if plan.roles.weights is not None:
+        weights = row_weights(plan.table, plan.roles.weights, np.concatenate([train, validation]))
+        for part, rows in (("training", train), ("validation", validation)):
+            if len(rows) and not weights[rows].any():
+                raise DataError(f"data.weights: every {part} row has a weight of 0.")
+    if (asked := plan.data.class_weights) is not None:
+        by_class = class_weights(asked, plan.columns.classes, plan.y[:, 0], train)
+        weights = by_class if weights is None else weights * by_class
+    return weights

@@ -1,0 +1,183 @@
+"""One table from the places where a spec or a caller keeps inputs, targets and held-out rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from bpkit.data.cells import Floats, factorize, gaps, is_date, is_text, place
+from bpkit.data.frames import as_table
+from bpkit.data.matching import locate_columns, renamed
+from bpkit.data.selection import Header, counted
+from bpkit.data.table import Table
+from bpkit.errors import DataError
+from bpkit.spec.data import Selector
+
+_LABELS = (str, int, np.integer, np.bool_)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Joined:
+    """All the rows and columns of a run, and where they came from."""
+
+    table: Table
+    targets: tuple[str, ...] = ()
+    """The targets, if they came apart from the inputs."""
+    appended: int = 0
+    """How many trailing columns came apart from the inputs."""
+    given: Mapping[str, range] = attrs.field(factory=dict)
+    """The "validation" and "test" rows that came from files of their own."""
+    lacking: Mapping[str, str] = attrs.field(factory=dict)
+    """For each column that one of those files lacks, the file."""
+    plain: bool = False
+    """True for an array, whose columns get no guessed roles."""
+    label_kind: type | None = None
+    """The type of the targets, if they came from Python."""
+    matrix: Floats | None = None
+    """The leading columns side by side, if the caller had them so."""
+
+    @property
+    def own_rows(self) -> int:
+        """The number of rows before those that were given for validation or testing."""
+        return min((rows.start for rows in self.given.values()), default=len(self.table))
+
+    def with_targets(self, targets: Table, selector: Selector | None) -> "Joined":
+        table = self.table
+        if len(targets) != len(table):
+            raise DataError(
+                f"There are {counted(len(table), 'row')} of inputs in {table.origin} but "
+                f"{counted(len(targets), 'row')} of targets in {targets.origin}."
+            )
+        chosen = Header(targets.names, targets.origin).select(selector, "data.target")
+        chosen = chosen or targets.names
+        names: dict[str, str] = {}
+        shared: dict[str, str] = {}
+        for number, own in enumerate(chosen, 1):
+            if targets.has_header and own in table.names and _equal(table[own], targets[own]):
+                shared[own] = own
+                continue
+            name = own if targets.has_header else f"target{number if len(chosen) > 1 else ''}"
+            while name in table.names or name in names:
+                name += "_"
+            names[name] = own
+        new = renamed(targets, names)
+        table = attrs.evolve(
+            table,
+            names=table.names + new.names,
+            columns=table.columns + new.columns,
+            spellings={**table.spellings, **new.spellings},
+            stray_text={**table.stray_text, **new.stray_text},
+            notes=table.notes + new.notes,
+        )
+        called = shared | {own: name for name, own in names.items()}
+        ordered = tuple(called[own] for own in chosen)
+        return attrs.evolve(self, table=table, targets=ordered, appended=len(names))
+
+    def with_rows(self, part: str, extra: Table) -> "Joined":
+        """Append the rows of `extra` as the "validation" or "test" rows."""
+        table = self.table
+        layouts = (table.names, table.names[: len(table.names) - self.appended])
+        found = locate_columns(extra, table.names, layouts, named=table.has_header)
+        if self.appended and len(extra.names) == len(table.names):
+            # Targets that were kept apart may have no name of their own to be found by.
+            pairs = list(zip(table.names, extra.names, strict=True))[-self.appended :]
+            found = {name: own for name, own in pairs if own not in found.values()} | found
+        extra = renamed(extra, found)
+        lacking = {name: extra.origin for name in table.names if name not in found}
+        return attrs.evolve(
+            self,
+            table=_stack(table, extra) if found else table,
+            given={**self.given, part: range(len(table), len(table) + len(extra))},
+            lacking={**self.lacking, **lacking},
+            matrix=None,
+        )
+
+
+def from_arrays(inputs: Any, targets: Any, selector: Selector | None) -> Joined:
+    """Join the `X` and `y` of a call to `fit`. With no `y`, the targets are columns of `X`."""
+    ready = type(inputs) is np.ndarray and inputs.ndim == 2 and inputs.dtype.kind in "fiu"
+    matrix = np.ascontiguousarray(inputs, np.float64) if ready else None
+    if not isinstance(inputs, Table):
+        plain = not hasattr(inputs, "columns")
+        joined = Joined(table=as_table(inputs if matrix is None else matrix), plain=plain)
+    else:
+        joined = Joined(table=inputs)
+    if targets is None:
+        return attrs.evolve(joined, matrix=matrix)
+    table, kind = _target_table(targets)
+    return attrs.evolve(joined.with_targets(table, selector), label_kind=kind, matrix=matrix)
+
+
+def _target_table(y: Any) -> tuple[Table, type | None]:
+    """Labels keep their type: the strings "1" and "NA" are neither a number nor a gap."""
+    if isinstance(y, Table):
+        return y, None
+    values = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    if values.ndim == 0 or values.size != len(values):
+        return attrs.evolve(as_table(y), origin="y"), None
+    values = values.reshape(-1)
+    kind = {"b": bool, "i": int, "u": int, "U": str, "f": float}.get(values.dtype.kind)
+    if values.dtype.kind in "OT":
+        kind = _kind_of(set(map(type, values)))
+    if kind in (str, bool):
+        cells = [str(cell) if isinstance(cell, _LABELS) else "" for cell in values.tolist()]
+        table = Table(names=["y"], columns=[np.array(cells, object)])
+    else:
+        table = as_table(values.reshape(-1, 1))
+    name = next(iter(y.columns)) if hasattr(y, "columns") else getattr(y, "name", None)
+    named = isinstance(name, str) and bool(name)
+    table = renamed(table, {str(name) if named else "y": table.names[0]})
+    return attrs.evolve(table, has_header=named, origin="y"), kind
+
+
+def _kind_of(types: set[type]) -> type | None:
+    for kind, family in (
+        (str, str),
+        (bool, bool | np.bool_),
+        (float, float | np.floating),
+        (int, int | np.integer),
+    ):
+        if any(issubclass(found, family) for found in types):
+            return kind
+    return None
+
+
+def _equal(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    alike = first.dtype.kind == second.dtype.kind
+    return alike and np.array_equal(first, second, equal_nan=not is_text(first))
+
+
+def _stack(top: Table, bottom: Table) -> Table:
+    columns, stray = [], {**bottom.stray_text, **top.stray_text}
+    for name, upper in zip(top.names, top.columns, strict=True):
+        if name not in bottom.names or gaps(bottom[name]).all():
+            blank = "" if is_text(upper) else "NaT" if is_date(upper) else np.nan
+            lower = np.full(len(bottom), blank, upper.dtype)
+        else:
+            lower = bottom[name]
+        if is_text(upper) and name not in top.stray_text:
+            stray.pop(name, None)
+        if upper.dtype.kind != lower.dtype.kind:
+            if not is_text(upper):
+                holds = "dates" if is_date(upper) else "numbers"
+                row = int(np.argmin(gaps(lower)))
+                message = f"Column {name!r} holds {holds}, but not in {place(bottom, row)}."
+                stray.setdefault(name, message)
+            upper, lower = _as_text(top, name), _as_text(bottom, name)
+        columns.append(np.concatenate([upper, lower]))
+    lines = [np.arange(1, len(t) + 1) if t.lines is None else t.lines for t in (top, bottom)]
+    return attrs.evolve(
+        top,
+        columns=columns,
+        origin=f"{top.origin} or {bottom.origin}",
+        lines=np.concatenate(lines),
+        stray_text=stray,
+        notes=top.notes + bottom.notes,
+    )
+
+
+def _as_text(table: Table, name: str) -> NDArray[Any]:
+    texts, codes = factorize(table, name)
+    return np.array(texts, object)[codes]

@@ -1,0 +1,201 @@
+"""The decisions about a table that stay the same whichever rows are trained on."""
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from bpkit.data.cells import Flags, Floats, Rows, gaps, group_codes, require_filled
+from bpkit.data.columns import Columns
+from bpkit.data.inputs import Input, Readings, read_inputs
+from bpkit.data.joining import Joined
+from bpkit.data.lags import NO_ROW, Timeline, time_order
+from bpkit.data.learning import draft_inputs
+from bpkit.data.roles import Roles, guess_roles, role_notes, stated_roles
+from bpkit.data.selection import counted, listed
+from bpkit.data.splits import Parts, Splitter
+from bpkit.data.table import Table
+from bpkit.data.targets import class_strata, encode_targets, find_classes, settle_task
+from bpkit.errors import DataError
+from bpkit.spec.data import Data, Split, Task
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Plan:
+    data: Data
+    table: Table
+    roles: Roles
+    columns: Columns
+    """With categories and classes, but no ranges or fills yet."""
+    readings: Readings
+    y: Floats
+    order: Rows
+    """Every row, in time order."""
+    splitter: Splitter
+    parts: Parts
+    unlabelled: Rows
+    notes: tuple[str, ...]
+
+
+def make_plan(
+    joined: Joined, data: Data, seed: int, task_hint: Task | None, defaults: Mapping[str, float]
+) -> Plan:
+    table = joined.table
+    roles = stated_roles(joined, data)
+    targets = roles.targets
+    _require_columns(joined, [*targets, roles.time, *(roles.inputs if roles.chosen else ())])
+    task = data.task or settle_task(table, targets, task_hint)
+    labelled = _labelled(table, targets, task)
+    usable = _with_history(joined, roles) if roles.lagged else np.ones(len(table), np.bool_)
+    order = time_order(table, roles.time)
+    rows = order[(labelled & usable)[order]]
+    splitter = _splitter(joined, roles, data.split, task, rows)
+    parts = _split(joined, splitter, rows, data.split, seed, defaults)
+
+    # From here on, nothing is decided by test rows, or by rows that are only to be predicted.
+    may_decide = labelled.copy()
+    may_decide[parts.test] = may_decide[joined.given.get("test", [])] = False
+    deciding = np.flatnonzero(may_decide)
+    roles = guess_roles(roles, joined, deciding)
+    _require_columns(joined, [*roles.inputs, roles.group if roles.lagged else None])
+    classify = task == "classification"
+    coded = (*roles.categories, *(targets if classify and len(targets) == 1 else ()))
+    columns = Columns(
+        inputs=tuple(draft_inputs(table, roles, deciding, coded)),
+        targets=targets,
+        task=task,
+        classes=find_classes(table, targets, deciding, joined.label_kind) if classify else (),
+        time=roles.time,
+        series=roles.group if roles.lagged else None,
+        named=table.has_header,
+        layout=tuple(table.names),
+    )
+    unlabelled = order[(usable & ~labelled)[order]]
+    return Plan(
+        data=_filled_in(data, joined, roles, task, parts.split, splitter.sequential),
+        table=table,
+        roles=roles,
+        columns=columns,
+        readings=_readings(joined, columns.inputs, columns.time, columns.series),
+        y=encode_targets(table, targets, columns.classes),
+        order=order,
+        splitter=splitter,
+        parts=parts,
+        unlabelled=unlabelled,
+        notes=(*table.notes, *role_notes(roles), *_row_notes(usable, unlabelled), *parts.notes),
+    )
+
+
+def _require_columns(joined: Joined, names: list[str | None]) -> None:
+    for name in names:
+        if name is not None and name in joined.lacking:
+            raise DataError(f"There is no column {name!r} in {joined.lacking[name]}.")
+
+
+def _labelled(table: Table, targets: tuple[str, ...], task: Task) -> Flags:
+    blank = np.array([gaps(table[name]) for name in targets])
+    labelled: Flags = blank.sum(axis=0) < (len(targets) if task == "classification" else 1)
+    if not labelled.any():
+        raise DataError(f"No row of {table.origin} has a value for {listed(targets)}.")
+    return labelled
+
+
+def _with_history(joined: Joined, roles: Roles) -> Flags:
+    """The rows that have a value for every lag."""
+    table = joined.table
+    longest = max(max(lags) for lags in roles.inputs.values())
+    timeline = Timeline.of(table, roles.time, roles.group)
+    usable = np.ones(len(table), np.bool_)
+    for name, lags in roles.inputs.items():
+        usable &= timeline.sources(max(lags), gaps(table[name]))[0] != NO_ROW
+    if not usable.any():
+        raise DataError(
+            f"data.lags: no row of {table.origin} has values {counted(longest, 'step')} back."
+        )
+    previous, _ = timeline.sources(1, np.zeros_like(usable))
+    for part, rows in joined.given.items():
+        if (previous[: rows.start] >= rows.start).any():
+            raise DataError(
+                f"With lags, the rows of data.{part}_path must come later in time than the "
+                "others, or training would see them."
+            )
+    return usable
+
+
+def _splitter(joined: Joined, roles: Roles, split: Split, task: Task, rows: Rows) -> Splitter:
+    table = joined.table
+    if roles.lagged and split.order == "random":
+        raise DataError(
+            "data.split.order: with lags, a random split would train on the future of its test "
+            'rows. Use "sequential".'
+        )
+    timed = roles.lagged or roles.time is not None
+    sequential = timed if split.order is None else split.order == "sequential"
+    if roles.group is not None:
+        require_filled(table, roles.group, "data.split.group", rows[rows < joined.own_rows])
+        return Splitter(sequential=sequential, groups=group_codes(table, roles.group))
+    if task == "classification" and not sequential:
+        return Splitter(sequential=False, strata=class_strata(table, roles.targets))
+    return Splitter(sequential=sequential)
+
+
+def _split(
+    joined: Joined,
+    splitter: Splitter,
+    rows: Rows,
+    split: Split,
+    seed: int,
+    defaults: Mapping[str, float],
+) -> Parts:
+    given = {}
+    for part, span in joined.given.items():
+        if getattr(split, part):
+            raise DataError(f"data.{part}_path gives the {part} rows; remove data.split.{part}.")
+        inside = (rows >= span.start) & (rows < span.stop)
+        given[part], rows = rows[inside], rows[~inside]
+    if not len(rows):
+        raise DataError(f"No row of {joined.table.origin} with a target is left to train on.")
+    parts = splitter.split(rows, split, seed, {**defaults, **dict.fromkeys(given, 0)})
+    return attrs.evolve(
+        parts,
+        validation=given.get("validation", parts.validation),
+        test=given.get("test", parts.test),
+    )
+
+
+def _readings(
+    joined: Joined, inputs: tuple[Input, ...], time: str | None, series: str | None
+) -> Readings:
+    matrix = joined.matrix
+    as_is = not any(c.categories or c.lag or c.position != i for i, c in enumerate(inputs))
+    if matrix is not None and as_is and matrix.shape[1] == len(inputs):
+        return Readings(values=matrix)
+    return read_inputs(joined.table, inputs, time, series, unseen_as_gap=True)
+
+
+def _row_notes(usable: Flags, unlabelled: Rows) -> list[str]:
+    notes = []
+    if early := len(usable) - np.count_nonzero(usable):
+        notes.append(
+            f"Too early to have every lag, so used only as history: {counted(early, 'row')}."
+        )
+    if len(unlabelled):
+        rows = counted(len(unlabelled), "row")
+        notes.append(f"The target is blank in {rows}, which will be predicted but not trained on.")
+    return notes
+
+
+def _filled_in(
+    data: Data, joined: Joined, roles: Roles, task: Task, split: Split, sequential: bool
+) -> Data:
+    """`data` with each decision written down."""
+    unused = (*roles.ignored, *(name for name in roles.left_out if name != roles.time))
+    target = roles.targets[0] if len(roles.targets) == 1 else roles.targets
+    return attrs.evolve(
+        data,
+        # Targets that were kept apart are selected by their names or positions over there.
+        target=data.target if joined.targets else target,
+        task=task,
+        ignore=unused or None,
+        split=attrs.evolve(split, order="sequential" if sequential else "random"),
+    )

@@ -1,0 +1,176 @@
+"""What each column is for: as the spec says or, where it is silent, as the values suggest."""
+
+import re
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from bpkit.data.cells import Floats, Rows, gaps, is_date, is_text
+from bpkit.data.joining import Joined
+from bpkit.data.selection import Header, listed, loose
+from bpkit.data.table import Table
+from bpkit.errors import DataError
+from bpkit.spec.data import Data
+
+MAX_LAGGED_INPUTS = 10_000
+
+_ID_NAME = re.compile(
+    r"(.*[ _.-])?(id|index)|no\.?|#|row|unnamed: \d+|(row|run|sample|serial)[ _]?(no\.?|number)"
+    r"|.*(序号|编号|学号|试验号|实验号|样本号|样品号)"
+)
+_EMPTY, _COUNTER, _NAMES = "is empty", "numbers the rows", "has nearly a different text in each row"
+_DATES, _PREDICTIONS, _TIME = "holds dates", "holds earlier predictions", "orders the rows"
+
+
+@attrs.frozen(kw_only=True)
+class Roles:
+    """Columns by their names in the table."""
+
+    targets: tuple[str, ...]
+    inputs: Mapping[str, tuple[int, ...]]
+    """Each input column, in the table's order, with its lags."""
+    chosen: bool
+    """Whether the spec lists the inputs, so that none is left out by a guess."""
+    ignored: tuple[str, ...]
+    """What the spec ignores."""
+    left_out: Mapping[str, str] = attrs.field(factory=dict)
+    """What was left out by a guess, each with a reason such as "is empty"."""
+    categories: tuple[str, ...]
+    """Columns whose values are codes even if they are numbers."""
+    time: str | None
+    group: str | None
+    weights: str | None
+
+    @property
+    def lagged(self) -> bool:
+        return any(any(lags) for lags in self.inputs.values())
+
+
+def stated_roles(joined: Joined, data: Data) -> Roles:
+    """The roles that the spec gives. Every column with no other role is an input."""
+    table = joined.table
+    header = Header(table.names, table.origin, joined.appended)
+    targets = joined.targets or tuple(header.select(data.target, "data.target"))
+    if not targets:
+        raise DataError(
+            f"data.target must name the column to predict; -1 is the last. The columns of "
+            f"{table.origin} are {listed(table.names, 30)}."
+        )
+    ignored = header.select(data.ignore, "data.ignore")
+    time = header.select_one(data.time, "data.time")
+    group = header.select_one(data.split.group, "data.split.group")
+    weights = header.select_one(data.weights, "data.weights")
+    if clash := [name for name in targets if name in (*ignored, time, weights)]:
+        raise DataError(f"The target {clash[0]!r} cannot be in data.ignore, time or weights too.")
+
+    if data.lags is not None:
+        if data.inputs is not None:
+            raise DataError("data.lags already names the inputs, so leave out data.inputs.")
+        inputs = _lagged_inputs(header, data.lags, targets)
+    elif data.inputs is not None:
+        inputs = dict.fromkeys(header.select(data.inputs, "data.inputs"), (0,))
+        if clash := [name for name in targets if name in inputs]:
+            raise DataError(f"data.inputs includes the target {clash[0]!r}.")
+    else:
+        taken = {*targets, group, weights}
+        inputs = {name: (0,) for name in table.names if name not in taken}
+    unwanted = set(ignored)
+    inputs = {name: inputs[name] for name in table.names if name in inputs and name not in unwanted}
+    if not inputs:
+        raise DataError(
+            f"No column of {table.origin} is left as an input. To predict a series from its own "
+            f'past, set data.lags, such as {{"{targets[0]}": [1, 2]}}.'
+        )
+    return Roles(
+        targets=targets,
+        inputs=inputs,
+        chosen=data.lags is not None or data.inputs is not None,
+        ignored=tuple(ignored),
+        categories=tuple(header.select(data.categories, "data.categories")),
+        time=time,
+        group=group,
+        weights=weights,
+    )
+
+
+def guess_roles(roles: Roles, joined: Joined, rows: Rows) -> Roles:
+    """Leave out the columns that, to judge by `rows` alone, are not inputs."""
+    if roles.chosen:
+        return roles
+    reasons = {}
+    for name in roles.inputs:
+        if name == roles.time:
+            reasons[name] = _TIME
+        elif not joined.plain and name not in roles.categories:
+            own = rows[rows < joined.own_rows] if joined.given else rows
+            if reason := _reason_to_leave_out(joined.table, name, own):
+                reasons[name] = reason
+    if len(reasons) == len(roles.inputs):
+        # Something must be the input; x = 1, 2, 3 is likelier to be meant than names are.
+        order = [_TIME, _COUNTER, _DATES, _PREDICTIONS, _NAMES, _EMPTY]
+        del reasons[min(reasons, key=lambda name: order.index(reasons[name]))]
+    inputs = {name: lags for name, lags in roles.inputs.items() if name not in reasons}
+    return attrs.evolve(roles, inputs=inputs, left_out=reasons)
+
+
+def role_notes(roles: Roles) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in roles.left_out.items():
+        if reason != _TIME:
+            by_reason.setdefault(reason, []).append(repr(name))
+    return [
+        f"Left out {listed(names)}, {'which' if len(names) == 1 else 'each of which'} {reason}. "
+        "data.inputs overrides this."
+        for reason, names in by_reason.items()
+    ]
+
+
+def _lagged_inputs(
+    header: Header, lags: Mapping[str, tuple[int, ...]], targets: tuple[str, ...]
+) -> dict[str, tuple[int, ...]]:
+    inputs: dict[str, tuple[int, ...]] = {}
+    for selector, steps in lags.items():
+        for name in header.select(selector, "data.lags"):
+            if name in targets and 0 in steps:
+                raise DataError(
+                    f"data.lags: lag 0 of the target {name!r} is the very value to predict. "
+                    "Its lags start at 1."
+                )
+            inputs[name] = tuple(sorted({*steps, *inputs.get(name, ())}))
+        if sum(map(len, inputs.values())) > MAX_LAGGED_INPUTS:
+            raise DataError(f"data.lags: the limit is {MAX_LAGGED_INPUTS:,} lags in all.")
+    return inputs
+
+
+def _reason_to_leave_out(table: Table, name: str, rows: Rows) -> str | None:
+    column, spelling = table[name], loose(name)
+    if spelling.startswith("predicted_"):
+        return _PREDICTIONS
+    # The first rows clear most columns, which spares a pass over them all.
+    for part in (rows[:2000], rows):
+        values = column[part]
+        values = values[~gaps(values)]
+        if not len(values):
+            continue
+        if is_date(column):
+            return _DATES
+        named_so = _ID_NAME.fullmatch(spelling) is not None
+        if is_text(column):
+            if name in table.stray_text and not named_so:
+                return None
+            distinct = len({loose(text) for text in set(values)})
+            if not (distinct == len(values) >= 4 or distinct > max(len(values) / 2, 10)):
+                return None
+        elif not _counts_rows(values, part, len(table), named_so):
+            return None
+    return _EMPTY if not len(values) else _NAMES if is_text(column) else _COUNTER
+
+
+def _counts_rows(values: Floats, rows: Rows, total: int, named_so: bool) -> bool:
+    if len(values) < 3 or (values % 1).any() or not np.diff(np.sort(values)).all():
+        return False
+    in_order = len(values) == len(rows) and any((values - rows == first).all() for first in (0, 1))
+    # A sheet that was sorted, or lost a few rows, has its counter shuffled or with holes.
+    dense = len(values) >= 12 and values.min() >= 0 and values.max() <= 1.1 * total
+    return bool(named_so or in_order or dense)
