@@ -1,11 +1,15 @@
 """Declaring a component's parameters once, for the schema, validation and the reference."""
 
-from typing import Any, TypeAlias
+import functools
+from typing import TYPE_CHECKING, Any, TypeAlias, get_type_hints
 
 import attrs
 
-PerLayer: TypeAlias = float | tuple[float, ...]
-"""One number for the whole network, or one for each layer."""
+if TYPE_CHECKING:
+    PerLayer: TypeAlias = Any  # An update rule sees it spread over the weights.
+else:
+    PerLayer = float | tuple[float, ...]
+    """One number for the whole network, or one for each layer."""
 
 
 def param(
@@ -33,3 +37,21 @@ def param(
     }
     limits = {keyword: value for keyword, value in keywords.items() if value is not None}
     return attrs.field(default=default, metadata={"doc": doc, "limits": limits})
+
+
+@functools.cache
+def parameter_types(component: type) -> dict[str, Any]:
+    """The annotation of each parameter of an attrs class."""
+    hints = get_type_hints(component)
+    return {field.name: hints[field.name] for field in attrs.fields(component)}
+
+
+def per_layer_values(component: object) -> dict[str, PerLayer]:
+    """The parameters of `component` that take one value for each layer."""
+    kinds = parameter_types(type(component))  # type: ignore[arg-type]
+    return {name: getattr(component, name) for name, kind in kinds.items() if kind == PerLayer}
+
+
+def is_single(value: PerLayer) -> bool:
+    """Whether a per-layer value, which may be held in an array, is one number for all layers."""
+    return not isinstance(value, tuple | list) and getattr(value, "ndim", 0) == 0

@@ -1,0 +1,118 @@
+"""Calling the compiled programs with NumPy arrays."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from bpkit.engine import threads
+from bpkit.engine.compiled.programs import LOOK_AHEAD, Program, epoch_program, sweep_program
+from bpkit.engine.problem import Problem, add_stripes
+from bpkit.plugin import Array, Context, State, Step, UpdateRule
+from bpkit.plugin.params import per_layer_values
+
+ALIGNMENT = 64
+SWEEP_BATCH = 48
+CALL_WORK = 2e8
+"""Weights x rows in one call. Python can answer Ctrl-C only between calls."""
+STRIPE_WORK = 2e6
+LARGEST_BATCH_VALUES = 2**18
+"""Beyond this many activations in a batch, BLAS is at least as quick."""
+
+
+class _Batches:
+    """A problem's rows, laid out in batches of one size."""
+
+    def __init__(self, problem: Problem, batch: int) -> None:
+        self.rows, self.dtype = problem.rows, problem.architecture.dtype
+        self.count = -(-len(self.rows) // batch)
+        self.per_call = max(1, int(CALL_WORK / (batch * problem.architecture.layout.size)))
+        self.order = np.zeros(self.count * batch + LOOK_AHEAD, np.int64)
+        self.shares = np.zeros(self.count * batch, self.dtype)
+        self._arrays = [a.ctypes.data for a in (self.rows.x, self.rows.y, self.order, self.shares)]
+
+    def run(
+        self, program: Program, calls: Sequence[slice], vectors: Sequence[Array], numbers: Array
+    ) -> Array:
+        """Lay `vectors` out in a new arena, run the batches, and return the arena."""
+        memory = np.zeros(program.arena_size + ALIGNMENT, self.dtype)
+        address = memory.ctypes.data
+        skipped = -address % ALIGNMENT
+        arena = memory[skipped // memory.itemsize :]
+        for places, vector in zip(program.places, vectors, strict=False):
+            arena[places] = vector
+        pointers = address + skipped, *self._arrays, numbers.ctypes.data
+        for call in calls:
+            program.kernel.call(call.start, call.stop, *pointers)
+        return arena
+
+
+class CompiledSweep:
+    """Does what `Problem.sweep` does."""
+
+    def __init__(self, problem: Problem) -> None:
+        rows = problem.rows
+        self._program = functools.partial(
+            sweep_program, problem.architecture, problem.loss, SWEEP_BATCH
+        )
+        self._batches = batches = _Batches(problem, SWEEP_BATCH)
+        batches.order[: len(rows)] = np.arange(len(rows))
+        batches.shares[: len(rows)] = rows.weigh(np.ones(len(rows)))
+        least = int(STRIPE_WORK / (SWEEP_BATCH * problem.architecture.layout.size))
+        self._stripes = threads.stripes(batches.count, batches.per_call, least)
+
+    def __call__(self, w: Array, with_gradient: bool) -> tuple[float, Array | None]:
+        program = self._program(with_gradient)
+
+        def over(calls: list[slice]) -> tuple[float, Array]:
+            total = np.zeros(1)
+            arena = self._batches.run(program, calls, [w], total)
+            return float(total[0]), arena.take(program.places[-1]).astype(np.float64)
+
+        return add_stripes(threads.in_parallel(over, self._stripes), with_gradient)
+
+
+class CompiledEpoch:
+    """Does what `UpdateRule.step` does, for every batch of an epoch."""
+
+    def __init__(self, problem: Problem, rule: UpdateRule, batch: int, program: Program) -> None:
+        self._rule, self._program, self._rows = rule, program, problem.rows
+        self._depth = len(problem.architecture.activations)
+        self._batches = _Batches(problem, batch)
+        rows, outputs = problem.rows.y.shape
+        self._scales = np.full(rows, problem.loss.scale(batch, outputs))
+        if left_over := rows % batch:
+            self._scales[-left_over:] = problem.loss.scale(left_over, outputs)
+        self._batches.shares[:rows] = self._scales
+
+    def run(self, order: Array, w: Array, state: State, context: Context) -> Step:
+        rule, batches, weights = self._rule, self._batches, self._rows.weights
+        batches.order[: len(order)] = order
+        if weights is not None:
+            batches.shares[: len(order)] = self._scales * weights[order]
+        values = rule.scheduled(context)
+        per_layer = [np.broadcast_to(value, self._depth) for value in values.values()]
+        numbers = np.concatenate([[state["updates"]], *per_layer], dtype=np.float64)
+        calls = threads.blocks(0, batches.count, batches.per_call)
+        arena = batches.run(self._program, calls, [w, *map(state.__getitem__, rule.remembers)], numbers)
+        w, *memory = (arena.take(places).astype(np.float64) for places in self._program.places)
+        state = {"updates": int(numbers[0]), **dict(zip(rule.remembers, memory, strict=True))}
+        return Step(w, state, rule.log(values))
+
+
+def compile_epoch(
+    problem: Problem, rule: UpdateRule, batch: int, weight_decay: float
+) -> CompiledEpoch | None:
+    """None if the rule is more than element-wise arithmetic, so that NumPy has to run it."""
+    architecture = problem.architecture
+    overridden = type(rule).step is not UpdateRule.step or type(rule).init is not UpdateRule.init
+    if overridden or batch * max(architecture.layout.sizes) > LARGEST_BATCH_VALUES:
+        return None
+    varying = tuple(per_layer_values(rule) | ({"rate": 0} if hasattr(rule, "rate") else {}))
+    # One program serves every rate.
+    fixed = rule.having(dict.fromkeys(varying, 0.5))
+    try:
+        program = epoch_program(architecture, problem.loss, batch, weight_decay, fixed, varying)
+    except (TypeError, AttributeError):
+        return None
+    return CompiledEpoch(problem, rule, batch, program)

@@ -1,0 +1,92 @@
+"""Matrix products and reductions of nodes."""
+
+import functools
+import itertools
+from collections.abc import Callable
+
+from llvmlite import ir
+
+from bpkit.engine.compiled.emitter import LANE, Index, Value
+from bpkit.engine.compiled.lanes import Lanes
+from bpkit.engine.compiled.nodes import Node, Site, Transposed, combine
+
+INDEPENDENT_SUMS = 4
+"""How many running sums it takes to hide the latency of a multiply-add."""
+
+
+def matmul(left: Node, right: Node) -> Node:
+    if isinstance(right, Transposed) and right.shape[1] > 1:
+        # ABᵀ as (BAᵀ)ᵀ: a gradient then lies in memory just as its weights do.
+        return _product(right.transposed(), left.transposed()).transposed()
+    return _product(left, right)
+
+
+def _product(left: Node, right: Node) -> Node:
+    left.stored()
+    if not isinstance(right, Transposed):
+        right.stored()
+    if left.shape[1] == 1:
+        return combine(left.emitter, Lanes.multiply, left, right)
+    emitter = left.emitter
+    result = Node(emitter, (left.shape[0], right.shape[1]))
+    for top, tall in emitter.tiles(left.vectors, emitter.registers // 8):
+        wide = min(8, emitter.registers * 3 // 4 // tall)
+        for first, count in emitter.tiles(right.shape[1], wide):
+            rows = [emitter.index((top, left.width), k * left.width) for k in range(tall)]
+            _tile(left, right, result, rows, [emitter.index(first, k) for k in range(count)])
+    return result
+
+
+def _tile(left: Node, right: Node, result: Node, rows: list[Index], columns: list[Index]) -> None:
+    """One block of the result, summed in registers."""
+    emitter, width = left.emitter, left.width
+    builder, on = emitter.builder, Lanes(emitter, ir.VectorType(emitter.real, width))
+    cells = list(itertools.product(range(len(rows)), range(len(columns))))
+    ways = max(1, min(INDEPENDENT_SUMS // len(cells), left.shape[1]))
+    # Adding to −0 changes nothing, so the compiler drops the first addition.
+    sums = [{cell: emitter.variable(on.vector(-0.0)) for cell in cells} for _ in range(ways)]
+    for start, count in emitter.tiles(left.shape[1], ways, unrolled=ways):
+        for way in range(count):
+            inner = emitter.index(start, way)
+            a = [left.load(row, inner, width) for row in rows]
+            b = [emitter.splat(right.at(Site(inner, column, 1)), width) for column in columns]
+            for (i, j), total in sums[way].items():
+                builder.store(on.add(on.multiply(a[i], b[j]), builder.load(total)), total)
+    for i, j in cells:
+        parts = [builder.load(way[i, j]) for way in sums]
+        result.put(rows[i], columns[j], functools.reduce(on.add, parts))
+
+
+def sum_across(node: Node) -> Node:
+    """The sum of each row."""
+    if node.shape[1] == 1:
+        return node
+    ones = Node(node.emitter, (1, node.shape[1]), lambda site: node.emitter.constant(1, 1))
+    return matmul(node, ones.transposed())
+
+
+def reduce_down(node: Node, function: Callable[..., Value], neutral: float) -> Node:
+    """The sum or the maximum of each column."""
+    (rows, columns), width, emitter = node.shape, node.width, node.emitter
+    if rows == 1:
+        return node
+    node.stored()
+    builder, on = emitter.builder, Lanes(emitter, ir.VectorType(emitter.real, width))
+    result = Node(emitter, (1, columns))
+
+    def shuffle(a: Value, b: Value, lanes: list[int]) -> Value:
+        picks = ir.Constant(ir.VectorType(LANE, len(lanes)), [LANE(lane) for lane in lanes])
+        return builder.shuffle_vector(a, b, picks)
+
+    for column in emitter.each(columns):
+        running = emitter.variable(on.vector(neutral))
+        for row, count in emitter.tiles(rows, width):
+            real = [lane if lane < count else width for lane in range(width)]
+            vector = shuffle(node.load(row, column, width), on.vector(neutral), real)
+            builder.store(function(on, vector, builder.load(running)), running)
+        total = builder.load(running)
+        for bit in range(width.bit_length() - 1):
+            partner = shuffle(total, total, [lane ^ (1 << bit) for lane in range(width)])
+            total = function(on, total, partner)
+        result.put(0, column, shuffle(total, total, [0]))
+    return result

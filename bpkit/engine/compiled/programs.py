@@ -1,0 +1,147 @@
+"""The two programs: a run of small-batch updates, and a sweep that sums loss and gradient.
+
+Both take batches `first` to `last`. `order` holds the row number at each place in a batch, and
+`shares` how much that row counts; a short batch is filled up with shares of zero.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from llvmlite import ir
+
+from bpkit.engine.compiled.emitter import DOUBLE, INDEX, LANE, Emitter, Index
+from bpkit.engine.compiled.lanes import Lanes
+from bpkit.engine.compiled.machine import Kernel
+from bpkit.engine.compiled.nodes import Node, Number, assign, combine
+from bpkit.engine.compiled.tracing import Matrix, Traced
+from bpkit.engine.losses import Loss
+from bpkit.engine.network import Architecture, Layer, forward
+from bpkit.engine.problem import summed_gradients
+from bpkit.plugin import Array, UpdateRule
+
+ARRAYS = ("x", "y", "order", "shares", "numbers")
+"""`numbers` is float64: an epoch's count of updates and per-layer values, or a sweep's loss."""
+LOOK_AHEAD = 8
+"""How many places ahead a row is fetched into the cache; `order` is that much longer."""
+
+
+@attrs.frozen(eq=False)
+class Program:
+    kernel: Kernel
+    arena_size: int
+    places: list[Array]
+    """Where the weight vector lies in the arena, then each array that is kept beside it."""
+
+
+class _Trace:
+    """A program being written."""
+
+    def __init__(self, architecture: Architecture, loss: Loss, batch: int, copies: int) -> None:
+        self.emitter = emitter = Emitter(architecture.dtype, ARRAYS)
+        self.loss, self.batch, self.sizes = loss, batch, architecture.layout.sizes
+        shapes = [(units, n) for inputs, units in architecture.layout.shapes for n in (inputs, 1)]
+        self.copies = [[Node(emitter, shape) for shape in shapes] for _ in range(copies)]
+        parts: list[Any] = [Matrix(node) for node in self.copies[0]]
+        self.layers = [
+            Layer(weights.mT, biases, activation)
+            for weights, biases, activation in zip(
+                parts[::2], parts[1::2], architecture.activations, strict=True
+            )
+        ]
+
+    def forward(self, number: Index) -> None:
+        """Gather batch `number` and pass it through the network."""
+        emitter = self.emitter
+        x, y, shares = (Node(emitter, (n, self.batch)) for n in (self.sizes[0], self.sizes[-1], 1))
+        for column in emitter.each(self.batch):
+            place = emitter.index((number, self.batch), column)
+            row, later = (self._row(emitter.index(place, ahead)) for ahead in (0, LOOK_AHEAD))
+            shares.put(0, column, emitter.load("shares", place, 1))
+            for name, node in (("x", x), ("y", y)):
+                count = node.shape[0]
+                for start, size in emitter.tiles(count, node.width):
+                    values = emitter.load(name, emitter.index((row, count), start), size)
+                    node.put(start, column, self._padded(values, node.width))
+                    coming = emitter.address(name, emitter.index((later, count), start))
+                    emitter.intrinsic("llvm.prefetch.p0", ir.VoidType(), coming, *map(LANE, (0, 3, 1)))
+        self.y: Any = Matrix(y)
+        self.shares: Any = Matrix(shares)
+        self.inputs, self.z = forward(self.layers, Matrix(x))  # type: ignore[arg-type]
+
+    def summed_loss(self) -> Node:
+        terms: Any = self.loss.terms(self.z, self.y, self.layers[-1].activation)
+        return (terms * self.shares).sum(axis=-1).sum(axis=-2).node.stored()  # type: ignore[no-any-return]
+
+    def gradient(self) -> list[Node]:
+        """In the order and the shapes of the weights."""
+        layers: Any = summed_gradients(self.layers, self.loss, self.inputs, self.z, self.y, self.shares)
+        return [part.node for weights, biases in layers for part in (weights.mT, biases)]
+
+    def number(self, position: int) -> Number:
+        return Number(self.emitter, self.emitter.load("numbers", position, 1, DOUBLE))
+
+    def finish(self) -> Program:
+        emitter = self.emitter
+        places = [np.concatenate([node.places() for node in copy]) for copy in self.copies]
+        kernel = Kernel(emitter.source(), len(emitter.arrays))
+        return Program(kernel, emitter.arena_size + emitter.slack + emitter.lanes, places)
+
+    def _row(self, place: Index) -> Index:
+        return self.emitter.builder.load(self.emitter.address("order", place, INDEX), typ=INDEX)
+
+    def _padded(self, vector: Any, width: int) -> Any:
+        size = vector.type.count
+        picks = ir.Constant(ir.VectorType(LANE, width), [LANE(min(k, size)) for k in range(width)])
+        return self.emitter.builder.shuffle_vector(vector, self.emitter.constant(0, size), picks)
+
+
+@functools.lru_cache(maxsize=64)
+def sweep_program(architecture: Architecture, loss: Loss, batch: int, with_gradient: bool) -> Program:
+    trace = _Trace(architecture, loss, batch, copies=1 + with_gradient)
+    emitter = trace.emitter
+    with emitter.loop(emitter.first, emitter.last) as number:
+        trace.forward(number)
+        loss_here = trace.summed_loss().load(0, 0, 1)
+        if emitter.real != DOUBLE:
+            loss_here = emitter.builder.fpext(loss_here, ir.VectorType(DOUBLE, 1))
+        emitter.store("numbers", 0, emitter.builder.fadd(trace.number(0).value, loss_here))
+        if with_gradient:
+            for total, part in zip(trace.copies[1], trace.gradient(), strict=True):
+                assign([total], [combine(emitter, Lanes.add, total, part)])
+    return trace.finish()
+
+
+@functools.lru_cache(maxsize=64)
+def epoch_program(
+    architecture: Architecture,
+    loss: Loss,
+    batch: int,
+    weight_decay: float,
+    rule: UpdateRule,
+    varying: Sequence[str],
+) -> Program:
+    """The parameters named in `varying` are read from `numbers`; the others are compiled in."""
+    trace = _Trace(architecture, loss, batch, copies=1 + len(rule.remembers))
+    emitter, depth = trace.emitter, len(trace.layers)
+    with emitter.loop(emitter.first, emitter.last) as number:
+        trace.forward(number)
+        gradient = trace.gradient()
+        count = combine(emitter, Lanes.add, trace.number(0), 1)
+        emitter.store("numbers", 0, count.value)  # type: ignore[attr-defined]
+        for part, (w, *memory) in enumerate(zip(*trace.copies, strict=True)):
+            values = {
+                name: Traced(trace.number(1 + position * depth + part // 2))
+                for position, name in enumerate(varying)
+            }
+            g = Traced(gradient[part])
+            if weight_decay:
+                g += weight_decay * Traced(w)
+            before = dict(zip(rule.remembers, map(Traced, memory), strict=True))
+            arguments: Any = Traced(w), g, before, Traced(count)
+            updated: Any = rule.having(values).update(*arguments)
+            kept = [combine(emitter, Lanes.flush, updated[1][name].node) for name in rule.remembers]
+            assign([w, *memory], [updated[0].node, *kept])
+    return trace.finish()

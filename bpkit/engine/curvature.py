@@ -1,0 +1,116 @@
+"""Solving the damped Gauss-Newton system, through whichever Gram matrix is smaller."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from bpkit.engine import threads
+from bpkit.engine.gram import ResidualGram, weight_gram
+from bpkit.engine.problem import Problem
+from bpkit.plugin import Array, Layout
+
+SINGLE_PRECISION_WORK = 2e6
+"""Residuals x weights² below which float32 saves no time."""
+SINGLE_PRECISION_NOISE = 2e-8
+"""The least damping, as a share of the largest diagonal entry, that hides float32's rounding."""
+
+
+def bytes_needed(layout: Layout, rows: int) -> int:
+    """About the most memory that a linearization holds at once."""
+    side = min(layout.size, rows * layout.sizes[-1])
+    return 4 * 8 * side**2
+
+
+@functools.cache
+def _lapack() -> Any:
+    from scipy.linalg import lapack
+
+    return lapack
+
+
+class GaussNewton:
+    """See `bpkit.plugin.Linearization`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        w: Array,
+        loss: float,
+        gradient: Array,
+        sample: Array | None,
+        shared: dict[str, Array],
+    ) -> None:
+        self.loss = loss
+        self.gradient = gradient
+        self._problem = problem
+        self._w = w
+        self._sample = sample
+        self._dual = ResidualGram(problem, w, shared) if problem.rows.y.size < len(w) else None
+        self._gram = self._dual.matrix if self._dual else None
+
+    def solve(self, damping: float, decay: float = 0.0) -> tuple[Array, float]:
+        shift, scale = damping + decay, self._problem.scale
+        gradient = self.gradient / scale + decay * self._w
+        factor = self._factor(shift)
+        if factor is None:
+            return np.zeros_like(self._w), 0.0
+        if self._dual:
+            # Shrinking the weights first leaves a plain damped problem, solved from the residuals:
+            # applying Woodbury's identity to the gradient would cancel badly.
+            shrink = -decay / shift * self._w if decay else None
+            errors = self._dual.residuals_after(shrink)
+            step = -self._dual.pull_back(self._call("dpotrs", factor, errors, lower=True)[0])
+            step += 0 if shrink is None else shrink
+        else:
+            step = -self._call("dpotrs", factor, gradient, lower=True)[0]
+        return step, 0.5 * scale * float(step @ (damping * step - gradient))
+
+    def effective_parameters(self, decay: float) -> float:
+        # γ = n − λ·trace((G + λI)⁻¹) costs one more factorisation, where eigenvalues cost ten.
+        # It is trusted only while λ is well above the rounding in G.
+        factor = self._factor(decay)
+        gram = self._matrix(decay)
+        if factor is not None and decay > 1e-10 * gram.diagonal().max():
+            inverse = self._call("dtrtri", factor, lower=True, overwrite_c=True)[0].ravel("K")
+            return max(0.0, len(gram) - decay * float(inverse @ inverse))
+        if not np.isfinite(gram).all():
+            return 0.0
+        eigenvalues = np.linalg.eigvalsh(gram.astype(np.float64))
+        eigenvalues = eigenvalues[eigenvalues > 1e-15 * eigenvalues[-1]]
+        return float((eigenvalues / (eigenvalues + decay)).sum())
+
+    def _matrix(self, shift: float) -> Array:
+        """The Gram matrix. It only steers the step, so float32 does while `shift` hides that."""
+        rows = self._problem.rows
+        if self._gram is None:
+            worthwhile = rows.y.size * len(self._w) ** 2 > SINGLE_PRECISION_WORK
+            # An output's bias has a diagonal entry of about the number of rows.
+            if worthwhile and shift > 4 * SINGLE_PRECISION_NOISE * len(rows):
+                self._gram = weight_gram(self._problem, self._w, self._sample, "float32")
+        if self._gram is None or self._too_coarse(self._gram, shift):
+            self._gram = weight_gram(self._problem, self._w, self._sample, "float64")
+        return self._gram
+
+    @staticmethod
+    def _too_coarse(gram: Array, shift: float) -> bool:
+        single = gram.dtype == np.float32
+        return single and not shift > SINGLE_PRECISION_NOISE * gram.diagonal().max()
+
+    def _factor(self, shift: float) -> Array | None:
+        gram = self._matrix(shift)
+        shifted = gram.astype(np.float64)
+        shifted.flat[:: len(gram) + 1] += shift
+        factor, failed = self._call("dpotrf", shifted.T, lower=True, overwrite_a=True)
+        if not failed and np.isfinite(factor.diagonal()).all():
+            return factor  # type: ignore[no-any-return]
+        if gram.dtype == np.float64:
+            return None
+        self._gram = weight_gram(self._problem, self._w, self._sample, "float64")
+        return self._factor(shift)
+
+    @staticmethod
+    def _call(routine: str, *arguments: Array, **options: bool) -> Any:
+        function = getattr(_lapack(), routine)
+        with threads.one_blas_thread():
+            return function(*arguments, **options)

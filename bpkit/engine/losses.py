@@ -1,0 +1,91 @@
+"""Losses. Each is `scale` times a sum over rows, and arrays are outputs x rows."""
+
+from typing import Protocol
+
+import attrs
+import numpy as np
+
+from bpkit.engine.activations import Activation, Sigmoid
+from bpkit.plugin import Array
+
+SMALLEST_VARIANCE = 1e-24
+
+
+class Loss(Protocol):
+    def scale(self, rows: int, outputs: int) -> float: ...
+
+    def terms(self, z: Array, y: Array, f: Activation) -> Array:
+        """What each output adds to the sum, from the net input `z`, which is left alone."""
+
+    def delta(self, out: Array, y: Array, f: Activation) -> Array:
+        """The derivative of the sum with respect to the net input."""
+
+    def sensitivity(self, out: Array, f: Activation) -> Array:
+        """R, residuals x outputs x rows, such that RᵀR is a row's Gauss-Newton matrix in `z`."""
+
+    def residuals(self, out: Array, y: Array, f: Activation) -> Array:
+        """e, such that Rᵀe is `delta`."""
+
+
+@attrs.frozen
+class SquaredError:
+    """½Σ(output − target)², or the mean of the squares."""
+
+    mean: bool
+
+    def scale(self, rows: int, outputs: int) -> float:
+        return 2 / (rows * outputs) if self.mean else 1.0
+
+    def terms(self, z: Array, y: Array, f: Activation) -> Array:
+        return 0.5 * self.residuals(f.apply(z.copy()), y, f) ** 2
+
+    def delta(self, out: Array, y: Array, f: Activation) -> Array:
+        return f.backward(out, self.residuals(out, y, f))
+
+    def sensitivity(self, out: Array, f: Activation) -> Array:
+        return f.backward(out, _identity(out) * np.ones_like(out))
+
+    def residuals(self, out: Array, y: Array, f: Activation) -> Array:
+        return out - y  # type: ignore[no-any-return]
+
+
+@attrs.frozen
+class CrossEntropy:
+    """The mean over rows of −Σ target·ln(output), for softmax or for independent sigmoids."""
+
+    def scale(self, rows: int, outputs: int) -> float:
+        return 1 / rows
+
+    def terms(self, z: Array, y: Array, f: Activation) -> Array:
+        # From the net input, since an output that rounds to 0 or 1 has no logarithm.
+        if isinstance(f, Sigmoid):
+            z = f.alpha * z
+            return np.maximum(z, 0) - y * z + np.log1p(np.exp(-abs(z)))  # type: ignore[no-any-return]
+        z = z - z.max(axis=-2, keepdims=True)
+        return y * (np.log(np.exp(z).sum(axis=-2, keepdims=True)) - z)  # type: ignore[no-any-return]
+
+    def delta(self, out: Array, y: Array, f: Activation) -> Array:
+        return f.alpha * (out - y) if isinstance(f, Sigmoid) else out - y  # type: ignore[no-any-return]
+
+    def sensitivity(self, out: Array, f: Activation) -> Array:
+        slope = f.alpha * _identity(out) if isinstance(f, Sigmoid) else _identity(out) - out
+        return self._deviation(out, f)[:, None] * slope  # type: ignore[no-any-return]
+
+    def residuals(self, out: Array, y: Array, f: Activation) -> Array:
+        return (out - y) / self._deviation(out, f)  # type: ignore[no-any-return]
+
+    @staticmethod
+    def _deviation(out: Array, f: Activation) -> Array:
+        variance = out * (1 - out) if isinstance(f, Sigmoid) else out
+        return np.sqrt(np.maximum(variance, SMALLEST_VARIANCE))  # type: ignore[no-any-return]
+
+
+LOSSES: dict[str, Loss] = {
+    "mse": SquaredError(mean=True),
+    "sse": SquaredError(mean=False),
+    "cross_entropy": CrossEntropy(),
+}
+
+
+def _identity(out: Array) -> Array:
+    return np.eye(len(out), dtype=out.dtype)[:, :, None]

@@ -1,0 +1,95 @@
+"""Using every core without changing a single bit of the result.
+
+BLAS stays on one thread, since its threads change the order of sums. Rows are cut into blocks and
+blocks dealt to stripes by shape alone, and the stripes are added in order.
+"""
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MOST_STRIPES = 8
+
+_threads: ContextVar[int] = ContextVar("threads", default=0)
+
+
+@functools.cache
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    token = _threads.set(count)
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
+def one_blas_thread() -> contextlib.AbstractContextManager[Any]:
+    return _blas("scipy.linalg" in sys.modules).limit(limits=1)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _blas(with_scipy: bool) -> Any:
+    """Finding the libraries is slow, so it is done once, and again when SciPy brings its own."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since a forked child inherits none of the threads."""
+    return ThreadPoolExecutor(MOST_STRIPES, thread_name_prefix="bpkit")
+
+
+def blocks(start: int, stop: int, most: int) -> list[slice]:
+    """Near-equal slices of at most `most` rows."""
+    count = -((start - stop) // most)
+    edges = [start + (stop - start) * index // count for index in range(1, count + 1)]
+    return list(map(slice, [start, *edges], edges))
+
+
+def stripes(rows: int, block: int, least: int, most: int = MOST_STRIPES) -> list[list[slice]]:
+    """Blocks of up to `block` rows, in 1, 2, 4 or 8 stripes of at least `least` rows."""
+    count = 1 << max(0, min(rows // max(least, 1), most).bit_length() - 1)
+    return [blocks(part.start, part.stop, block) for part in blocks(0, rows, -(-rows // count))]
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` on each item, in order. The calling thread takes its share."""
+    threads = min(_threads.get() or cores(), len(items))
+    if threads <= 1:
+        return [work(item) for item in items]
+    waiting = list(enumerate(items))[::-1]
+    results: dict[int, R] = {}
+
+    def drain() -> None:
+        while True:
+            try:
+                index, item = waiting.pop()
+            except IndexError:
+                return
+            results[index] = work(item)
+
+    # The copied context carries NumPy's error settings into the other threads.
+    others = [_pool(os.getpid()).submit(copy_context().run, drain) for _ in range(threads - 1)]
+    try:
+        drain()
+    finally:
+        waiting.clear()
+        started = [future for future in others if not future.cancel()]
+        wait(started)
+    for future in started:
+        future.result()
+    return [results[index] for index in range(len(items))]

@@ -1,0 +1,70 @@
+"""The contract of what rescales or transforms columns."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Protocol
+
+import attrs
+import numpy as np
+
+from bpkit.plugin.layout import Array
+from bpkit.plugin.optimizer import State
+
+
+class Preprocessor(Protocol):
+    """Transforms a rows x columns array. It must not change its arguments.
+
+    Optional methods: `inverse(X, state)`, without which it cannot be used on targets;
+    `output_names(names, state)`, if it changes the columns; `affine(state)`, as below.
+    """
+
+    name: ClassVar[str]
+
+    def fit(self, X: Array, y: Array) -> State:
+        """What `transform` needs, from the training rows. `y` holds targets or class numbers."""
+
+    def transform(self, X: Array, state: State) -> Array: ...
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Affine:
+    """The map (x − center)·scale + offset, then its natural logarithm if `log` is set.
+
+    `scale` has one entry for each column, or is a matrix of columns x outputs.
+    """
+
+    center: Array
+    scale: Array
+    offset: Array
+    log: bool = False
+
+    def apply(self, X: Array) -> Array:
+        centered = X - self.center
+        if self.scale.ndim == 1:
+            centered *= self.scale
+        mapped: Array = centered if self.scale.ndim == 1 else centered @ self.scale
+        mapped += self.offset
+        return np.log(mapped) if self.log else mapped
+
+    def invert(self, X: Array) -> Array:
+        return self.inverse().apply(np.exp(X) if self.log else X)
+
+    def inverse(self) -> "Affine":
+        """The linear part, undone. A column scaled by zero comes back as its center."""
+        if self.scale.ndim == 1:
+            scale = np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale != 0)
+        else:
+            scale = np.linalg.pinv(self.scale)
+        return Affine(center=self.offset, scale=scale, offset=self.center)
+
+
+class AffinePreprocessor(ABC):
+    """Write `fit` and `affine`. Models that use it can be exported, and open without the plugin."""
+
+    @abstractmethod
+    def affine(self, state: State) -> Affine: ...
+
+    def transform(self, X: Array, state: State) -> Array:
+        return self.affine(state).apply(X)
+
+    def inverse(self, X: Array, state: State) -> Array:
+        return self.affine(state).invert(X)

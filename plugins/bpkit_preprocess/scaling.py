@@ -1,0 +1,58 @@
+"""Scalers: (x − center) / spread, column by column."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from bpkit.plugin import Affine, AffinePreprocessor, Array, State, param
+
+ROUNDING = 1e-13
+"""A spread this small, relative to the values themselves, is only rounding."""
+
+
+def scaling(center: Array, spread: Array, width: float = 1.0, middle: float = 0.0) -> Affine:
+    """Maps center ± spread to middle ± width, and a constant column to `middle`."""
+    varies = spread > ROUNDING * abs(center)
+    scale = np.divide(width, spread, out=np.zeros_like(spread), where=varies)
+    return Affine(center=center, scale=scale, offset=np.full_like(center, middle))
+
+
+@attrs.frozen(kw_only=True)
+class MinMax(AffinePreprocessor):
+    """Maps each column's training range onto `low` to `high`. Nothing is clipped."""
+
+    name: ClassVar[str] = "minmax"
+
+    low: float = param(default=-1.0, doc="Where the smallest value goes.")
+    high: float = param(default=1.0, doc="Where the largest value goes.")
+
+    def __attrs_post_init__(self) -> None:
+        if self.low >= self.high:
+            raise ValueError(f"low ({self.low:g}) must be below high ({self.high:g}).")
+
+    def fit(self, X: Array, y: Array) -> State:
+        return {"min": X.min(axis=0), "max": X.max(axis=0)}
+
+    def affine(self, state: State) -> Affine:
+        least, most = state["min"] / 2, state["max"] / 2
+        width, middle = (self.high - self.low) / 2, (self.high + self.low) / 2
+        return scaling(most + least, most - least, width, middle)
+
+
+@attrs.frozen
+class Standard(AffinePreprocessor):
+    """Gives each column mean 0 and standard deviation 1 on the training rows."""
+
+    name: ClassVar[str] = "standard"
+
+    def fit(self, X: Array, y: Array) -> State:
+        # Measured from the first row, so that summing adds no rounding to a constant column.
+        shifted = X - X[0]
+        shift = np.einsum("rc->c", shifted) / len(X)
+        shifted -= shift
+        deviation = np.sqrt(np.einsum("rc,rc->c", shifted, shifted) / len(X))
+        return {"mean": X[0] + shift, "deviation": deviation}
+
+    def affine(self, state: State) -> Affine:
+        return scaling(state["mean"], state["deviation"])
