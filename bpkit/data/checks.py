@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bpkit.data.cells import UNSEEN, Floats, Label, Rows
+from bpkit.data.cells import UNSEEN, Floats, Label, Rows, is_text
 from bpkit.data.columns import Columns
 from bpkit.data.learning import extremes, row_blocks, some_rows
 from bpkit.data.selection import counted, listed, loose
+from bpkit.data.table import Table
 
 _ROUNDING = 1e-14
 """A spread below this share of a column's magnitude is rounding noise."""
@@ -26,6 +27,23 @@ def constant_notes(columns: Columns, y: Floats, train: Rows) -> list[str]:
         names += [name for name, low, high in ranges if _is_constant(low, high)]
     quoted = listed([repr(name) for name in names])
     return [f"Constant in the training rows: {quoted}."] if names else []
+
+
+def spelling_notes(table: Table, columns: Columns) -> list[str]:
+    """Say where labels were merged, in case their letter case was meant."""
+    labels = {column.name: column.categories for column in columns.inputs}
+    labels[columns.targets[0]] = tuple(map(str, columns.classes))
+    notes = []
+    for name, known in labels.items():
+        if known and is_text(table[name]):
+            kept = {loose(label): label for label in known}
+            others = sorted(set(table[name].tolist()).difference(known))
+            merged = [
+                f"{text!r} as {kept[loose(text)]!r}" for text in others if loose(text) in kept
+            ]
+            if merged:
+                notes.append(f"Ignoring case and padding, {name!r} reads {listed(merged, 4)}.")
+    return notes
 
 
 def leak_notes(columns: Columns, values: Floats, y: Floats, train: Rows) -> list[str]:

@@ -15,7 +15,7 @@ from bpkit.data.table import Table
 from bpkit.errors import DataError
 from bpkit.spec.data import Selector
 
-_LABELS = (str, int, np.integer, np.bool_)
+_LABELS = (str, int, float, np.number, np.bool_)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -122,7 +122,7 @@ def _target_table(y: Any) -> tuple[Table, type | None]:
     if values.dtype.kind in "OT":
         kind = _kind_of(set(map(type, values)))
     if kind in (str, bool):
-        cells = [str(cell) if isinstance(cell, _LABELS) else "" for cell in values.tolist()]
+        cells = [str(c) if isinstance(c, _LABELS) and c == c else "" for c in values.tolist()]
         table = Table(names=["y"], columns=[np.array(cells, object)])
     else:
         table = as_table(values.reshape(-1, 1))

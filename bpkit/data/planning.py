@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from bpkit.data.cells import Flags, Floats, Rows, gaps, group_codes, require_filled
+from bpkit.data.checks import spelling_notes
 from bpkit.data.columns import Columns
 from bpkit.data.inputs import Input, Readings, read_inputs
 from bpkit.data.joining import Joined
@@ -44,6 +45,8 @@ def make_plan(
     roles = stated_roles(joined, data)
     targets = roles.targets
     _require_columns(joined, [*targets, roles.time, *(roles.inputs if roles.chosen else ())])
+    if targets[0] in roles.categories:
+        task_hint = "classification"
     task = data.task or settle_task(table, targets, task_hint)
     labelled = _labelled(table, targets, task)
     usable = _with_history(joined, roles) if roles.lagged else np.ones(len(table), np.bool_)
@@ -82,7 +85,13 @@ def make_plan(
         splitter=splitter,
         parts=parts,
         unlabelled=unlabelled,
-        notes=(*table.notes, *role_notes(roles), *_row_notes(usable, unlabelled), *parts.notes),
+        notes=(
+            *table.notes,
+            *role_notes(roles),
+            *spelling_notes(table, columns),
+            *_row_notes(usable, unlabelled),
+            *parts.notes,
+        ),
     )
 
 

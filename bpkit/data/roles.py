@@ -16,8 +16,13 @@ from bpkit.spec.data import Data
 MAX_LAGGED_INPUTS = 10_000
 
 _ID_NAME = re.compile(
-    r"(.*[ _.-])?(id|index)|no\.?|#|row|unnamed: \d+|(row|run|sample|serial)[ _]?(no\.?|number)"
-    r"|.*(序号|编号|学号|试验号|实验号|样本号|样品号)"
+    r"(.*[ _.-])?id|(?-i:.*[a-z]I[Dd])|index|no\.?|#|row|unnamed: \d+"
+    r"|(row|run|sample|serial)[ _]?(no\.?|number)|.*(序号|编号|学号|试验号|实验号|样本号|样品号)",
+    re.IGNORECASE,
+)
+# A time, or a name with a unit, is measured even if it runs 1, 2, 3.
+_MEASURED_NAME = re.compile(
+    r"(year|month|week|day|hour|minute|time|age)s?|年份?|月份?|天数|时间|.+(\(.+\)|\[.+\]|/.+)"
 )
 _EMPTY, _COUNTER, _NAMES = "is empty", "numbers the rows", "has nearly a different text in each row"
 _DATES, _PREDICTIONS, _TIME = "holds dates", "holds earlier predictions", "orders the rows"
@@ -95,17 +100,17 @@ def stated_roles(joined: Joined, data: Data) -> Roles:
 
 
 def guess_roles(roles: Roles, joined: Joined, rows: Rows) -> Roles:
-    """Leave out the columns that, to judge by `rows` alone, are not inputs."""
+    """Leave out the columns that, to judge by `rows` (ascending) alone, are not inputs."""
     if roles.chosen:
         return roles
-    reasons = {}
+    reasons, rows = {}, rows[: np.searchsorted(rows, joined.own_rows)]
     for name in roles.inputs:
         if name == roles.time:
             reasons[name] = _TIME
-        elif not joined.plain and name not in roles.categories:
-            own = rows[rows < joined.own_rows] if joined.given else rows
-            if reason := _reason_to_leave_out(joined.table, name, own):
-                reasons[name] = reason
+        elif joined.plain or name in roles.categories:
+            continue
+        elif reason := _reason_to_leave_out(joined.table, name, rows):
+            reasons[name] = reason
     if len(reasons) == len(roles.inputs):
         # Something must be the input; x = 1, 2, 3 is likelier to be meant than names are.
         order = [_TIME, _COUNTER, _DATES, _PREDICTIONS, _NAMES, _EMPTY]
@@ -147,6 +152,8 @@ def _reason_to_leave_out(table: Table, name: str, rows: Rows) -> str | None:
     column, spelling = table[name], loose(name)
     if spelling.startswith("predicted_"):
         return _PREDICTIONS
+    named_so = _ID_NAME.fullmatch(name.strip()) is not None
+    measured = not named_so and _MEASURED_NAME.fullmatch(spelling) is not None
     # The first rows clear most columns, which spares a pass over them all.
     for part in (rows[:2000], rows):
         values = column[part]
@@ -155,14 +162,13 @@ def _reason_to_leave_out(table: Table, name: str, rows: Rows) -> str | None:
             continue
         if is_date(column):
             return _DATES
-        named_so = _ID_NAME.fullmatch(spelling) is not None
         if is_text(column):
             if name in table.stray_text and not named_so:
                 return None
             distinct = len({loose(text) for text in set(values)})
             if not (distinct == len(values) >= 4 or distinct > max(len(values) / 2, 10)):
                 return None
-        elif not _counts_rows(values, part, len(table), named_so):
+        elif measured or not _counts_rows(values, part, len(table), named_so):
             return None
     return _EMPTY if not len(values) else _NAMES if is_text(column) else _COUNTER
 
