@@ -1,1 +1,1 @@
-"""Networks, losses and the one training loop. It knows arrays only: no files, specs or terminals."""
+"""Networks, losses and the one training loop. Arrays only: no files, specs or terminals."""

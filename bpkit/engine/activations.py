@@ -33,12 +33,12 @@ class Sigmoid:
         z *= -self.alpha
         z = np.exp(z, out=z)
         z += 1
-        return np.divide(1, z, out=z)  # type: ignore[no-any-return]
+        return np.divide(1, z, out=z)
 
     def backward(self, out: Array, upstream: Array) -> Array:
         slope = 1 - out
         slope *= out
-        return times(self.alpha, slope) * upstream  # type: ignore[no-any-return]
+        return times(self.alpha, slope) * upstream
 
 
 @attrs.frozen(kw_only=True)
@@ -50,10 +50,10 @@ class Tanh:
     alpha: float = param(default=1.0, gt=0, doc="The slope α.")
 
     def apply(self, z: Array) -> Array:
-        return np.tanh(times(self.alpha, z), out=z)  # type: ignore[no-any-return]
+        return np.tanh(times(self.alpha, z), out=z)
 
     def backward(self, out: Array, upstream: Array) -> Array:
-        return times(self.alpha, 1 - out * out) * upstream  # type: ignore[no-any-return]
+        return times(self.alpha, 1 - out * out) * upstream
 
 
 @attrs.frozen
@@ -78,7 +78,7 @@ class Relu:
     bounds: ClassVar[tuple[float, float]] = (0.0, np.inf)
 
     def apply(self, z: Array) -> Array:
-        return np.maximum(z, 0, out=z)  # type: ignore[no-any-return]
+        return np.maximum(z, 0, out=z)
 
     def backward(self, out: Array, upstream: Array) -> Array:
         return upstream * (out > 0)

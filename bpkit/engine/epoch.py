@@ -60,7 +60,9 @@ class Epochs:
         if compiled and self.batch < len(training) and isinstance(stage.optimizer, UpdateRule):
             from bpkit.engine.compiled import compile_epoch
 
-            self._loop = compile_epoch(self.problem, stage.optimizer, self.batch, stage.weight_decay)
+            self._loop = compile_epoch(
+                self.problem, stage.optimizer, self.batch, stage.weight_decay
+            )
 
     def run(self, w: Array, state: State, context: Context) -> Step:
         rows = self.problem.rows

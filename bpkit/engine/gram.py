@@ -117,7 +117,7 @@ def _pair_positions(left: int, right: int, symmetric: bool) -> Array:
     """Where `_pairs` put the pair (i, j)."""
     i, j = np.indices((left, right))
     if not symmetric:
-        return i * right + j  # type: ignore[no-any-return]
+        return i * right + j
     ahead, behind = (j - i) % left * left + i, (i - j) % left * left + j
     return np.minimum(ahead, behind)  # type: ignore[no-any-return]
 
@@ -164,7 +164,9 @@ class ResidualGram:
         residuals = self._residuals.copy()
         if step is not None:
             changes = self._layout.split(step)
-            for (weights, biases), a, delta in zip(changes, self._inputs, self._deltas, strict=True):
+            for (weights, biases), a, delta in zip(
+                changes, self._inputs, self._deltas, strict=True
+            ):
                 residuals += (delta * (weights.T @ a + biases[:, None])).sum(axis=1)
         return residuals.ravel()
 
@@ -176,5 +178,5 @@ class ResidualGram:
 
 
 def _inner_products(columns: Array) -> Array:
-    # With so few terms in each sum, a general product beats the symmetric one that NumPy would pick.
+    # With so few terms in each sum, a general product beats the symmetric one that NumPy picks.
     return np.dot(columns.T.copy(), columns)  # type: ignore[no-any-return]

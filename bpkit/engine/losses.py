@@ -1,5 +1,6 @@
 """Losses. Each is `scale` times a sum over rows, and arrays are outputs x rows."""
 
+from collections.abc import Hashable
 from typing import Protocol
 
 import attrs
@@ -11,7 +12,7 @@ from bpkit.plugin import Array
 SMALLEST_VARIANCE = 1e-24
 
 
-class Loss(Protocol):
+class Loss(Hashable, Protocol):
     def scale(self, rows: int, outputs: int) -> float: ...
 
     def terms(self, z: Array, y: Array, f: Activation) -> Array:
@@ -37,7 +38,8 @@ class SquaredError:
         return 2 / (rows * outputs) if self.mean else 1.0
 
     def terms(self, z: Array, y: Array, f: Activation) -> Array:
-        return 0.5 * self.residuals(f.apply(z.copy()), y, f) ** 2
+        errors = self.residuals(f.apply(z.copy()), y, f)
+        return 0.5 * errors * errors
 
     def delta(self, out: Array, y: Array, f: Activation) -> Array:
         return f.backward(out, self.residuals(out, y, f))
@@ -46,7 +48,7 @@ class SquaredError:
         return f.backward(out, _identity(out) * np.ones_like(out))
 
     def residuals(self, out: Array, y: Array, f: Activation) -> Array:
-        return out - y  # type: ignore[no-any-return]
+        return out - y
 
 
 @attrs.frozen
@@ -60,16 +62,16 @@ class CrossEntropy:
         # From the net input, since an output that rounds to 0 or 1 has no logarithm.
         if isinstance(f, Sigmoid):
             z = f.alpha * z
-            return np.maximum(z, 0) - y * z + np.log1p(np.exp(-abs(z)))  # type: ignore[no-any-return]
+            return np.maximum(z, 0) - y * z + np.log1p(np.exp(-abs(z)))
         z = z - z.max(axis=-2, keepdims=True)
         return y * (np.log(np.exp(z).sum(axis=-2, keepdims=True)) - z)  # type: ignore[no-any-return]
 
     def delta(self, out: Array, y: Array, f: Activation) -> Array:
-        return f.alpha * (out - y) if isinstance(f, Sigmoid) else out - y  # type: ignore[no-any-return]
+        return f.alpha * (out - y) if isinstance(f, Sigmoid) else out - y
 
     def sensitivity(self, out: Array, f: Activation) -> Array:
         slope = f.alpha * _identity(out) if isinstance(f, Sigmoid) else _identity(out) - out
-        return self._deviation(out, f)[:, None] * slope  # type: ignore[no-any-return]
+        return self._deviation(out, f)[:, None] * slope
 
     def residuals(self, out: Array, y: Array, f: Activation) -> Array:
         return (out - y) / self._deviation(out, f)  # type: ignore[no-any-return]
@@ -77,7 +79,7 @@ class CrossEntropy:
     @staticmethod
     def _deviation(out: Array, f: Activation) -> Array:
         variance = out * (1 - out) if isinstance(f, Sigmoid) else out
-        return np.sqrt(np.maximum(variance, SMALLEST_VARIANCE))  # type: ignore[no-any-return]
+        return np.sqrt(np.maximum(variance, SMALLEST_VARIANCE))
 
 
 LOSSES: dict[str, Loss] = {

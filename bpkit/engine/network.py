@@ -73,4 +73,4 @@ def outputs(layers: Sequence[Layer], x: Array) -> Array:
 
 def product(left: Array, right: Array) -> Array:
     # NumPy's matmul is slow over an inner size of 1, where it is an outer product.
-    return np.multiply(left, right) if left.shape[-1] == 1 else left @ right  # type: ignore[no-any-return]
+    return np.multiply(left, right) if left.shape[-1] == 1 else left @ right

@@ -1,5 +1,6 @@
 """Everything that training needs in order to go on: arrays, numbers, lists and dicts only."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import attrs
@@ -10,6 +11,11 @@ from bpkit.plugin import Array, State
 Alphas: TypeAlias = tuple[float | None, ...]
 Record: TypeAlias = dict[str, list[float]]
 """A stage's history by column. Entry 0 is the start, and entry n the state after epoch n."""
+POINTS = ("start", "now", "best")
+
+
+def _as_tuple(alphas: Iterable[float | None]) -> Alphas:
+    return tuple(alphas)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -17,7 +23,7 @@ class Point:
     """Weights, with the slopes that they were trained for."""
 
     weights: Array
-    alphas: Alphas = attrs.field(converter=tuple)
+    alphas: Alphas = attrs.field(converter=_as_tuple)
     epoch: int = 0
     score: float = np.inf
 
@@ -42,12 +48,13 @@ class Snapshot:
         return {name: column[: self.now.epoch + 1] for name, column in self.record.items()}
 
     def to_plain(self) -> dict[str, Any]:
-        points = {name: attrs.asdict(getattr(self, name)) for name in ("start", "now", "best")}
+        points = {name: attrs.asdict(getattr(self, name)) for name in POINTS}
         return attrs.asdict(self, recurse=False) | points | {"record": self.history()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Snapshot":
-        return cls(**plain | {name: Point(**plain[name]) for name in ("start", "now", "best")})
+        points: dict[str, Any] = {name: Point(**plain[name]) for name in POINTS}
+        return cls(**plain | points)
 
 
 def append(record: Record, epoch: int, values: dict[str, float]) -> None:

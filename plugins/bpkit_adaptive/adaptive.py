@@ -46,4 +46,6 @@ class AdaptiveRate:
         if self.adapt_momentum:
             momentum = np.minimum(momentum * factor, self.max_momentum)
             log |= per_layer_log("momentum", momentum)
-        return Step(w + change, {"rate": rate * factor, "momentum": momentum, "change": change}, log)
+        return Step(
+            w + change, {"rate": rate * factor, "momentum": momentum, "change": change}, log
+        )

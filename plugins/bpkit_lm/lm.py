@@ -9,6 +9,10 @@ SMALLEST_MU = 1e-20
 FIRST_SAMPLE = 2
 """Residuals for each weight in the first sample of rows."""
 LEAST_SAMPLE = 1000
+POOR_GAIN = 0.5
+"""A step that gives less than this share of its predicted fall may be the sample's fault."""
+SAMPLE_GROWTH = 1.2
+"""What the sample is multiplied by after a poor or a rejected step."""
 
 
 @attrs.frozen(kw_only=True)
@@ -40,7 +44,9 @@ class LevenbergMarquardt:
         classic = self.damping == "classic"
         sample = objective.rows
         if (self.curvature or ("exact" if classic else "sampled")) == "sampled":
-            sample = max(LEAST_SAMPLE, FIRST_SAMPLE * len(w) * objective.rows // objective.residuals)
+            sample = max(
+                LEAST_SAMPLE, FIRST_SAMPLE * len(w) * objective.rows // objective.residuals
+            )
         return {"mu": self.mu or (1e-3 if classic else 0.01 * objective.rows), "sample": sample}
 
     def step(self, objective: Objective, w: Array, state: State, context: Context) -> Step:
@@ -69,15 +75,12 @@ class LevenbergMarquardt:
             fall = before - error(w + change)
             if fall > 0 and predicted > 0:
                 gain = min(fall / predicted, 1.0)
+                poor = gain < POOR_GAIN or mu > state["mu"]
                 mu *= 0.1 if self.damping == "classic" else max(1 / 3, 1 - (2 * gain - 1) ** 3)
-                # A poor prediction may be the sample's fault.
-                sample = state["sample"] * (GROW if gain < GAIN or growth > 2 else 1)
+                sample = state["sample"] * (SAMPLE_GROWTH if poor else 1)
                 following = {"mu": max(mu, SMALLEST_MU), "sample": min(sample, objective.rows)}
                 return Step(w + change, state | following, {"mu": following["mu"]})
             mu *= 10 if self.damping == "classic" else growth
             growth *= 2
         reason = f"no step lowers the error; μ reached {mu:.3g}, above the limit {self.max_mu:g}"
         return Step(np.array(w), state, {"mu": mu}, reason)
-
-GROW=1.2
-GAIN=0.5

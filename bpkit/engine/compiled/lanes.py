@@ -102,7 +102,9 @@ class Lanes:
         n = self.subtract(shifted, rounder)
         r = self.subtract(self.subtract(x, self.multiply(n, LN2_HIGH)), self.multiply(n, LN2_LOW))
         bits = self.builder.bitcast(shifted, self.bits)
-        power = self.builder.bitcast(self.builder.shl(bits, self._integer(self.info.nmant)), self.kind)
+        power = self.builder.bitcast(
+            self.builder.shl(bits, self._integer(self.info.nmant)), self.kind
+        )
         series = [1 / math.factorial(k) for k in range(1, 14 if self.double else 8)]
         return power, self.multiply(r, self._polynomial(series, r))
 

@@ -94,7 +94,9 @@ class CompiledEpoch:
         per_layer = [np.broadcast_to(value, self._depth) for value in values.values()]
         numbers = np.concatenate([[state["updates"]], *per_layer], dtype=np.float64)
         calls = threads.blocks(0, batches.count, batches.per_call)
-        arena = batches.run(self._program, calls, [w, *map(state.__getitem__, rule.remembers)], numbers)
+        arena = batches.run(
+            self._program, calls, [w, *map(state.__getitem__, rule.remembers)], numbers
+        )
         w, *memory = (arena.take(places).astype(np.float64) for places in self._program.places)
         state = {"updates": int(numbers[0]), **dict(zip(rule.remembers, memory, strict=True))}
         return Step(w, state, rule.log(values))

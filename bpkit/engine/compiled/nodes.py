@@ -29,7 +29,10 @@ class Node:
     """A matrix that lies in the arena at `offset`, or else is given by `formula`."""
 
     def __init__(
-        self, emitter: Emitter, shape: tuple[int, int], formula: Callable[[Site], Value] | None = None
+        self,
+        emitter: Emitter,
+        shape: tuple[int, int],
+        formula: Callable[[Site], Value] | None = None,
     ) -> None:
         self.emitter, self.shape, self.formula = emitter, shape, formula
         self.width = emitter.width(shape[0])
@@ -44,7 +47,9 @@ class Node:
             own = Site(site.row, site.column if columns > 1 else 0, site.width, site.known)
             if rows == 1 and site.width > 1:
                 own = Site(0, own.column, 1)
-            vector = self.formula(own) if self.formula else self.load(own.row, own.column, own.width)
+            vector = (
+                self.formula(own) if self.formula else self.load(own.row, own.column, own.width)
+            )
             site.known[self] = self.emitter.splat(vector, site.width)
         return site.known[self]
 

@@ -66,7 +66,9 @@ class _Trace:
                     values = emitter.load(name, emitter.index((row, count), start), size)
                     node.put(start, column, self._padded(values, node.width))
                     coming = emitter.address(name, emitter.index((later, count), start))
-                    emitter.intrinsic("llvm.prefetch.p0", ir.VoidType(), coming, *map(LANE, (0, 3, 1)))
+                    emitter.intrinsic(
+                        "llvm.prefetch.p0", ir.VoidType(), coming, *map(LANE, (0, 3, 1))
+                    )
         self.y: Any = Matrix(y)
         self.shares: Any = Matrix(shares)
         self.inputs, self.z = forward(self.layers, Matrix(x))  # type: ignore[arg-type]
@@ -77,7 +79,9 @@ class _Trace:
 
     def gradient(self) -> list[Node]:
         """In the order and the shapes of the weights."""
-        layers: Any = summed_gradients(self.layers, self.loss, self.inputs, self.z, self.y, self.shares)
+        layers: Any = summed_gradients(
+            self.layers, self.loss, self.inputs, self.z, self.y, self.shares
+        )
         return [part.node for weights, biases in layers for part in (weights.mT, biases)]
 
     def number(self, position: int) -> Number:
@@ -99,7 +103,9 @@ class _Trace:
 
 
 @functools.lru_cache(maxsize=64)
-def sweep_program(architecture: Architecture, loss: Loss, batch: int, with_gradient: bool) -> Program:
+def sweep_program(
+    architecture: Architecture, loss: Loss, batch: int, with_gradient: bool
+) -> Program:
     trace = _Trace(architecture, loss, batch, copies=1 + with_gradient)
     emitter = trace.emitter
     with emitter.loop(emitter.first, emitter.last) as number:
