@@ -45,7 +45,7 @@ class StageRun:
         # short by definition, and doing it again keeps the result equal to an unbroken run's.
         if resume and resume.compiled == self.compiled:
             self._prepare(resume.now.alphas)
-            self.snapshot = resume
+            self.snapshot = attrs.evolve(resume, record=resume.history())
         else:
             self.snapshot = self._first(resume.start if resume else start)
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Protocol
 import attrs
 import numpy as np
 
+from bpkit.errors import DataError
 from bpkit.plugin.layout import Array
 from bpkit.plugin.optimizer import State
 
@@ -43,7 +44,7 @@ class Affine:
             centered *= self.scale
         mapped: Array = centered if self.scale.ndim == 1 else centered @ self.scale
         mapped += self.offset
-        return np.log(mapped) if self.log else mapped
+        return _logarithm(mapped) if self.log else mapped
 
     def invert(self, X: Array) -> Array:
         return self.inverse().apply(np.exp(X) if self.log else X)
@@ -55,6 +56,17 @@ class Affine:
         else:
             scale = np.linalg.pinv(self.scale)
         return Affine(center=self.offset, scale=scale, offset=self.center)
+
+
+def _logarithm(values: Array) -> Array:
+    """Checked here, so that a saved model refuses what training would have refused."""
+    if (count := np.count_nonzero(values <= 0)) > 0:
+        raise DataError(
+            f"The log step needs x + shift above 0, but it is 0 or less in {count} of "
+            f"{values.size} values, down to {np.nanmin(values):g}. Train with a larger `shift`, "
+            "or limit the step to other `columns`."
+        )
+    return np.log(values)
 
 
 class AffinePreprocessor(ABC):

@@ -1,9 +1,11 @@
 """Scaling and transforming columns."""
 
 from bpkit.plugin import hookimpl
-from bpkit_preprocess.scaling import MinMax, Standard
+from bpkit_preprocess.log import Log
+from bpkit_preprocess.pca import PCA
+from bpkit_preprocess.scaling import MinMax, Robust, Standard
 
 
 @hookimpl
 def bpkit_preprocessors() -> list[type]:
-    return [MinMax, Standard]
+    return [MinMax, Standard, Robust, Log, PCA]

@@ -9,11 +9,13 @@ from bpkit.plugin import Affine, AffinePreprocessor, Array, State, param
 
 ROUNDING = 1e-13
 """A spread this small, relative to the values themselves, is only rounding."""
+SMALLEST_SPREAD = 1e-300
+"""Dividing by less may overflow."""
 
 
 def scaling(center: Array, spread: Array, width: float = 1.0, middle: float = 0.0) -> Affine:
     """Maps center ± spread to middle ± width, and a constant column to `middle`."""
-    varies = spread > ROUNDING * abs(center)
+    varies = spread > np.maximum(ROUNDING * abs(center), SMALLEST_SPREAD)
     scale = np.divide(width, spread, out=np.zeros_like(spread), where=varies)
     return Affine(center=center, scale=scale, offset=np.full_like(center, middle))
 
@@ -52,7 +54,33 @@ class Standard(AffinePreprocessor):
         shift = np.einsum("rc->c", shifted) / len(X)
         shifted -= shift
         deviation = np.sqrt(np.einsum("rc,rc->c", shifted, shifted) / len(X))
+        # The squares of such values overflow or vanish, which the slower hypot avoids.
+        extreme = (deviation < 1e-140) | (deviation > 1e140)
+        deviation[extreme] = np.hypot.reduce(shifted[:, extreme], axis=0) / np.sqrt(len(X))
         return {"mean": X[0] + shift, "deviation": deviation}
 
     def affine(self, state: State) -> Affine:
         return scaling(state["mean"], state["deviation"])
+
+
+@attrs.frozen
+class Robust(AffinePreprocessor):
+    """Gives each column median 0 and interquartile range 1, so that outliers set no scale.
+
+    If the quartiles coincide, the spread is the mean distance from the median of the rows that
+    differ from it.
+    """
+
+    name: ClassVar[str] = "robust"
+
+    def fit(self, X: Array, y: Array) -> State:
+        lower, median, upper = np.quantile(X, [0.25, 0.5, 0.75], axis=0)
+        rounding = ROUNDING * abs(X).max(axis=0)
+        distances = abs(X - median)
+        differs = distances > rounding
+        typical = distances.sum(axis=0, where=differs) / np.maximum(differs.sum(axis=0), 1)
+        spread = np.where(upper - lower > rounding, upper - lower, typical)
+        return {"median": median, "spread": spread}
+
+    def affine(self, state: State) -> Affine:
+        return scaling(state["median"], state["spread"])

@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_code_cache(tmp_path_factory):
+    """Keeps the tests, and the processes that they start, out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BPKIT_CACHE", str(tmp_path_factory.mktemp("compiled")))
+        yield
