@@ -1,0 +1,1 @@
+"""From cells as people type them to columns of numbers, dates or text."""
