@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bpkit.data.parsing.numerals import is_gap, spell_number
 from bpkit.data.selection import loose
 from bpkit.data.table import Table
 from bpkit.errors import DataError
@@ -22,6 +23,7 @@ MAX_LABELS = 1000
 """The most categories in one input, and the most classes."""
 UNSEEN = -1
 """The code of a label that is not among the known ones."""
+_TRUTHS = {"false": 0.0, "true": 1.0}
 
 
 def is_text(column: NDArray[Any]) -> bool:
@@ -35,6 +37,11 @@ def is_date(column: NDArray[Any]) -> bool:
 def gaps(column: NDArray[Any]) -> Flags:
     blank: Flags = column == "" if is_text(column) else np.isnan(column)
     return blank
+
+
+def equal(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    alike = first.dtype.kind == second.dtype.kind
+    return alike and np.array_equal(first, second, equal_nan=not is_text(first))
 
 
 def place(table: Table, row: int) -> str:
@@ -52,10 +59,15 @@ def numbers(table: Table, name: str) -> Floats:
         return column
     if name in table.stray_text:
         raise DataError(table.stray_text[name])
-    for row, cell in enumerate(column):
-        if cell and _number(cell) is None:
-            raise DataError(f"Column {name!r} needs numbers, but {place(table, row)} has {cell!r}.")
-    return np.where(column == "", np.nan, column).astype(np.float64)
+    # With no number beside it, the reader takes NA for a label.
+    texts, codes = factorize(table, name)
+    values = [math.nan if is_gap(t) else _TRUTHS.get(t.lower(), _number(t)) for t in texts]
+    if None in values:
+        row = int(np.argmax(codes == values.index(None)))
+        raise DataError(
+            f"Column {name!r} needs numbers, but {place(table, row)} has {column[row]!r}."
+        )
+    return np.array(values, np.float64)[codes]
 
 
 def factorize(
@@ -74,7 +86,7 @@ def factorize(
         texts = np.where(np.isnat(values), "", np.datetime_as_string(values, "auto")).tolist()
     else:
         spelled = table.spellings.get(name, {})
-        texts = [spelled.get(value) or _spell(value) for value in values.tolist()]
+        texts = [spelled.get(value) or spell_number(value) for value in values.tolist()]
     return texts, np.searchsorted(values, column)
 
 
@@ -133,10 +145,6 @@ def _check_count(name: str, count: int, limit: float) -> None:
             f"Column {name!r} has {count:,} different values, and the limit for categories and "
             f"classes is {limit:,}."
         )
-
-
-def _spell(value: float) -> str:
-    return "" if math.isnan(value) else repr(value + 0.0).removesuffix(".0")
 
 
 def _number(label: Label) -> float | None:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from bpkit.data.cells import Floats, factorize, gaps, is_date, is_text, place
+from bpkit.data.cells import Floats, equal, factorize, gaps, is_date, is_text, place
 from bpkit.data.frames import as_table
 from bpkit.data.matching import locate_columns, renamed
 from bpkit.data.selection import Header, counted
@@ -46,16 +46,20 @@ class Joined:
     def with_targets(self, targets: Table, selector: Selector | None) -> "Joined":
         table = self.table
         if len(targets) != len(table):
+            turned = len(table.names) in (len(targets), len(targets.names)) or (
+                len(table) == len(targets.names)
+            )
+            hint = " If samples are stored in columns, set `transpose` to true." * turned
             raise DataError(
                 f"There are {counted(len(table), 'row')} of inputs in {table.origin} but "
-                f"{counted(len(targets), 'row')} of targets in {targets.origin}."
+                f"{counted(len(targets), 'row')} of targets in {targets.origin}.{hint}"
             )
         chosen = Header(targets.names, targets.origin).select(selector, "data.target")
         chosen = chosen or targets.names
         names: dict[str, str] = {}
         shared: dict[str, str] = {}
         for number, own in enumerate(chosen, 1):
-            if targets.has_header and own in table.names and _equal(table[own], targets[own]):
+            if targets.has_header and own in table.names and equal(table[own], targets[own]):
                 shared[own] = own
                 continue
             name = own if targets.has_header else f"target{number if len(chosen) > 1 else ''}"
@@ -142,11 +146,6 @@ def _kind_of(types: set[type]) -> type | None:
         if any(issubclass(found, family) for found in types):
             return kind
     return None
-
-
-def _equal(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    alike = first.dtype.kind == second.dtype.kind
-    return alike and np.array_equal(first, second, equal_nan=not is_text(first))
 
 
 def _stack(top: Table, bottom: Table) -> Table:

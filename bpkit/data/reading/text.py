@@ -1,0 +1,91 @@
+"""Text files: CSV, TSV, and columns between spaces."""
+
+import re
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from bpkit.data.parsing.assembly import check_width
+from bpkit.data.reading.blocks import Block, Splitter
+from bpkit.data.reading.bulk import read_bulk
+from bpkit.data.reading.decoding import detect_encoding
+from bpkit.data.reading.dialect import BLANKS, WHOLE_LINES, detect_delimiter
+from bpkit.data.reading.finding import find_table
+from bpkit.data.reading.grid import Grid, Row
+from bpkit.data.table import Table
+from bpkit.errors import DataError
+from bpkit.spec.data import Source
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_OTHER_FORMATS = {
+    "HTML or XML; save it from a spreadsheet as .xlsx": r"\s*<(\?xml|!doctype|html|table|meta)",
+    "JSON; save the table as CSV": r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[',
+    "in Octave's own text format; save it with -v7": r"# Created by Octave",
+}
+
+
+def read_text(path: Path, source: Source) -> Table:
+    encoding = source.encoding or detect_encoding(path)
+    try:
+        with path.open(encoding=encoding) as file:
+            grid = _grid(Splitter(file, path.name), source)
+            if not source.encoding and not encoding.lower().startswith(("utf-8", "ascii")):
+                grid.notes.append(
+                    f"Read {path.name} as {encoding} text. If names look wrong, set `encoding`."
+                )
+            return find_table(grid, source)
+    except UnicodeError:
+        raise DataError(
+            f"{path.name} is not {encoding} text throughout. Set `encoding`, such as "
+            '"utf-8" or "gb18030", or save the file as UTF-8.'
+        ) from None
+
+
+def _grid(splitter: Splitter, source: Source) -> Grid:
+    origin = splitter.origin
+    while splitter.line <= (source.skip_rows or 0) and splitter.read_line():
+        splitter.line += 1
+    first = splitter.read_block() or Block("", 1, 0)
+    first.text = first.text.lstrip("\ufeff")
+    for what, start in _OTHER_FORMATS.items():
+        if first.text[:1] in "<[{# \n" and re.match(start, first.text, re.IGNORECASE):
+            raise DataError(f"{origin} is {what}.")
+    if stated := _SEPARATOR_LINE.match(first.text):
+        first.text = first.text[stated.end() - 1 :]
+    splitter.delimiter = delimiter = (
+        source.delimiter
+        or (stated and stated[1])
+        or detect_delimiter([line + "\n" for line in first.text.split("\n", 400)[:-1]])
+    )
+    if delimiter == "," == source.decimal and '"' not in first.text and not source.delimiter:
+        splitter.delimiter = delimiter = BLANKS
+    if not source.transpose and " " not in delimiter:
+        check_width(first.text.count(delimiter) // max(1, first.count) + 1, origin)
+
+    rows = splitter.rows(first)
+    if delimiter == BLANKS:
+        rows = _with_header_out_of_comment(rows)
+    grid = Grid(origin=origin, rows=rows, delimiter=delimiter)
+    blocks = map(splitter.complete, iter(splitter.read_block, None))
+    for block in blocks:
+        if len(rows) >= 10 and not source.transpose and block.line > 60:
+            grid.read_on = partial(read_bulk, splitter, chain([block], blocks))
+            break
+        rows += splitter.rows(block)
+    if delimiter == WHOLE_LINES and any("," in str(row.cells[0]) for row in rows[1:]):
+        grid.notes.append(f'Read {origin} as one column. If it has more, set `delimiter` to ",".')
+    return grid
+
+
+def _with_header_out_of_comment(rows: list[Row]) -> list[Row]:
+    """Join a leading # to its next word, so that "# x y" has two cells, as its data have."""
+    return [
+        Row(line, [f"# {cells[1]}", *cells[2:]])
+        if cells[0] in ("#", "%")
+        and len(cells) > 1
+        and len(cells) - 1 == len(rows[-1].cells)
+        and index < 60
+        and all(r.lead[:1] in "#%" for r in rows[:index])
+        else Row(line, cells)
+        for index, (line, cells) in enumerate(rows)
+    ]

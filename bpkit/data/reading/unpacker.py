@@ -1,0 +1,161 @@
+"""Opens workbooks and .mat files, as a script in a process of its own.
+
+Their readers are native code that a damaged or enormous file can crash outright. The script
+imports nothing of bpkit, so that it starts quickly. It takes a pickled request on stdin, and
+answers on stdout with the result, or with a string that says why there is none.
+"""
+
+import io
+import math
+import pickle
+import re
+import sys
+import zipfile
+from pathlib import Path
+from typing import Any
+
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_SHEET_CELLS = 20_000_000
+MAX_ARRAY_CELLS = 100_000_000
+_NUMERAL = re.compile(r"\s*[-+]?[\d.,]+%?\s*")
+_UNSAVED_FORMULA = re.compile(
+    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+class Refusal(Exception):
+    """Completes the sentence "Cannot read FILE: ..."."""
+
+
+def open_sheet(path: str, wanted: str | int | None) -> dict[str, Any]:
+    """The `wanted` sheet, or the first with a table. With no such name, only the "names"."""
+    import python_calamine as calamine
+
+    content = io.BytesIO(Path(path).read_bytes())
+    archive = zipfile.ZipFile(content) if content.getvalue().startswith(b"PK") else None
+    if archive and (size := sum(i.file_size for i in archive.infolist())) > MAX_UNPACKED_BYTES:
+        raise Refusal(f"it unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED_BYTES:,}")
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content.getvalue()))
+    except calamine.PasswordError:
+        raise Refusal("it has a password; save a copy without one") from None
+    names = book.sheet_names
+    shown = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == calamine.SheetVisibleEnum.Visible
+        and sheet.typ == calamine.SheetTypeEnum.WorkSheet
+    ] or names
+    if isinstance(wanted, str):
+        alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+        candidates = [wanted] if wanted in names else alike
+    else:
+        candidates = shown if wanted is None else names[wanted - 1 : wanted]
+    if not candidates:
+        return {"names": names}
+
+    is_ods = archive is not None and "content.xml" in archive.namelist()
+    best: Any = None
+    for name in candidates:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+        if sheet.height * sheet.width > MAX_SHEET_CELLS:
+            raise Refusal(
+                f"sheet {name!r} spans {sheet.height:,} rows and {sheet.width:,} columns, and "
+                f"the limit is {MAX_SHEET_CELLS:,} cells"
+            )
+        top = [cell for row in sheet.to_python(nrows=200) for cell in row if cell != ""]
+        numbers = sum(map(_is_numeral, top))
+        if best is None or (numbers, len(top)) > best[0]:
+            best = (numbers, len(top)), sheet
+        # A cover sheet, or a list of the variables, is mostly words.
+        if numbers >= 8 and 5 * numbers >= 2 * len(top):
+            break
+    sheet = best[1]
+    rows, errors = sheet.to_python(preserve_errors=True), []
+    for index, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            if type(cell) is calamine.CellError:
+                errors.append((index, column, cell.value))
+                row[column] = math.nan
+    return {
+        "names": names,
+        "others": [name for name in shown if name != sheet.name],
+        "name": sheet.name,
+        "start": sheet.start or (0, 0),
+        "rows": rows,
+        "errors": errors,
+        "merged": [] if is_ods else sheet.merged_cell_ranges,
+        "unsaved": _unsaved_formulas(archive, names.index(sheet.name)) if archive else [],
+    }
+
+
+def open_variable(path: str, wanted: str | None) -> dict[str, Any]:
+    """The `wanted` variable, or the only one. Failing that, only the "sizes" of them all."""
+    import scipy.io
+
+    sizes = {name: shape for name, shape, _ in scipy.io.whosmat(path, appendmat=False)}
+    name, *fields = (wanted or (next(iter(sizes)) if len(sizes) == 1 else "")).split(".")
+    if name not in sizes:
+        return {"sizes": sizes}
+    if (cells := math.prod(sizes[name])) > MAX_ARRAY_CELLS:
+        raise Refusal(f"{name!r} has {cells:,} values, and the limit is {MAX_ARRAY_CELLS:,}")
+    value = scipy.io.loadmat(path, appendmat=False, variable_names=[name])[name]
+    if hasattr(value, "toarray"):
+        value = value.toarray()
+    return {"sizes": sizes, "name": name, "fields": fields, "value": _plain(value)}
+
+
+def _plain(value: Any) -> Any:
+    """`value` without scipy's classes: an array, a dict for a struct, or None for an object."""
+    import numpy as np
+
+    if type(value) is not np.ndarray:
+        return None
+    if value.dtype.names:
+        fields = value.dtype.names if value.size == 1 else ()
+        return {field: _plain(value.flat[0][field]) for field in fields} or None
+    if value.dtype.kind == "O":
+        for place, cell in np.ndenumerate(value):
+            if type(cell) is not np.ndarray or cell.size > 1 or cell.dtype.kind not in "fiubU":
+                return None
+            value[place] = cell.item() if cell.size else ""
+    return value
+
+
+def _is_numeral(cell: object) -> bool:
+    return bool(_NUMERAL.fullmatch(cell)) if isinstance(cell, str) else type(cell) in (int, float)
+
+
+def _unsaved_formulas(archive: zipfile.ZipFile, position: int) -> list[str]:
+    """The cells of an .xlsx sheet whose formula has no result, as some libraries leave them."""
+    from xml.etree.ElementTree import fromstring
+
+    try:
+        sheet = fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet")[position]
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
+        links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(item.attrib["Target"] for item in links if item.get("Id") == link)
+        part = archive.open(target[1:] if target.startswith("/") else f"xl/{target}")
+    except (LookupError, StopIteration):
+        return []
+    cells, rest = [], b""
+    while chunk := part.read(1 << 22):
+        rows, _, rest = (rest + chunk).rpartition(b"</row>")
+        if b"<f" in rows:
+            cells += [cell.decode() for cell in _UNSAVED_FORMULA.findall(rows)]
+    return cells
+
+
+if __name__ == "__main__":
+    sys.path[:], function, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        answer = globals()[function](*arguments)
+    except Refusal as refusal:
+        answer = str(refusal)
+    except MemoryError:
+        answer = "there is not enough memory for it"
+    except Exception as error:
+        answer = f"it is damaged, or not a table ({error})"
+        if "Cell limit" in str(error):
+            answer = f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells"
+    pickle.dump(answer, sys.stdout.buffer)
