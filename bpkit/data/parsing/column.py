@@ -67,7 +67,7 @@ def parse_column(pieces: Sequence[Piece], mark: str | None) -> Parsed:
         values = _spliced(pieces, quick)
         # With no number beside them, None and NA are labels.
         labels = marks and np.isnan(values).all() and {m.lower() for m in marks} != {"nan"}
-        if not labels and not _holds_long_codes(numbers, values):
+        if not labels and not _holds_long_codes(numbers, quick):
             return Parsed(values, spellings, gap_marks=marks)
 
     cleaned = {cell: clean_text(cell) for cell in numbers}

@@ -16,8 +16,7 @@ Cell: TypeAlias = str | float
 
 _GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "missing"}
 _GAPS |= {"-", "--", "---", "–", "—", "——", "/", "\\", "?", "？", ".", "\\n", "无", "缺失", "缺测"}
-_JSON_GAPS = dict.fromkeys(["", "NA", "N/A", "NaN", "nan", "NULL", "?", "-"], "null")
-NUMERAL_BYTES = b"0123456789.eE+-"
+_USUAL_GAPS: dict[Cell, Cell] = dict.fromkeys(["NA", "N/A", "NaN", "nan", "NULL", "?", "-", ""], "")
 
 # A comparison, a spreadsheet's error, an infinity, or a lab's "not detected".
 _FAILED = re.compile(
@@ -86,34 +85,62 @@ def decimal_mark(cells: Iterable[Cell], enough: int = 200) -> str | None:
 
 def plain_numbers(cells: Sequence[Cell], mark: str | None) -> NDArray[np.float64] | None:
     """The quick way for text cells that are all bare numerals or the usual gap marks."""
+    values = _bare_numbers(cells, mark)
+    if values is None and cells and (cells[0] in _USUAL_GAPS or is_number(cells[0])):
+        values = _bare_numbers(list(map(_USUAL_GAPS.get, cells, cells)), mark)
+    return values
+
+
+def json_numbers(numerals: bytes) -> NDArray[np.float64] | None:
+    """The numbers in cells that each end in a comma, NaN if empty; None if any is not bare.
+
+    orjson rounds exactly, at five times the speed of NumPy's own parsers.
+    """
+    # Without these, as in true, false, null, strings and lists, JSON holds only numbers.
+    if any(character in numerals for character in b'ul"[{'):
+        return None
+    blanks = None
     try:
-        text = ";".join(map(_JSON_GAPS.get, cells, cells)).encode()  # type: ignore[arg-type]
+        numbers = orjson.loads(b"[%b]" % numerals[:-1])
+    except orjson.JSONDecodeError:
+        characters = np.frombuffer(numerals, np.uint8)
+        ends = np.flatnonzero(characters == ord(","))
+        blanks = np.diff(ends, prepend=-1) == 1
+        if not blanks.any():
+            return None
+        filled = np.insert(characters, ends[blanks], ord("0"))
+        try:
+            numbers = orjson.loads(b"[%b]" % filled[:-1].tobytes())
+        except orjson.JSONDecodeError:
+            return None
+    try:
+        code = "d" if b"." in numerals else "q"  # Whole numbers pack faster as they are.
+        values = np.frombuffer(struct.pack(f"{len(numbers)}{code}", *numbers), code)
+    except struct.error:
+        values = np.array(numbers, np.float64)
+    if blanks is None:
+        return values.astype(np.float64, copy=False)
+    return np.where(blanks, np.nan, values) if len(values) == len(blanks) else None
+
+
+def spell_number(value: float) -> str:
+    """The shortest text that reads back as `value`; "" for NaN."""
+    return "" if math.isnan(value) else repr(value + 0.0).removesuffix(".0")
+
+
+def _bare_numbers(cells: Sequence[Cell], mark: str | None) -> NDArray[np.float64] | None:
+    try:
+        text = (";".join(cells) + ";").encode("ascii")  # type: ignore[arg-type]
     except (TypeError, UnicodeError):
         return None
     if mark != ".":
         if mark is None or b"." in text:
             return None
         text = text.replace(b",", b".")
-    if text.translate(None, NUMERAL_BYTES + b"; nul"):
+    if b"," in text:
         return None
     values = json_numbers(text.replace(b";", b","))
     return values if values is not None and len(values) == len(cells) else None
-
-
-def json_numbers(numerals: bytes) -> NDArray[np.float64] | None:
-    """Numerals and nulls between commas. orjson rounds exactly, at five times NumPy's speed."""
-    try:
-        values = orjson.loads(b"[%b]" % numerals)
-    except orjson.JSONDecodeError:
-        return None
-    if b"n" in numerals:
-        return np.array(values, np.float64)
-    return np.frombuffer(struct.pack(f"{len(values)}d", *values))
-
-
-def spell_number(value: float) -> str:
-    """The shortest text that reads back as `value`; "" for NaN."""
-    return "" if math.isnan(value) else repr(value + 0.0).removesuffix(".0")
 
 
 def _decorated_number(text: str, mark: str) -> float:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TextIO
 
 import attrs
+import numpy as np
 
-from bpkit.data.parsing.assembly import MAX_COLUMNS
 from bpkit.data.reading.dialect import split_lines
 from bpkit.data.reading.grid import Row
 from bpkit.errors import DataError
@@ -15,7 +15,7 @@ from bpkit.errors import DataError
 BLOCK = 1 << 17
 """Characters. A block's numbers, as Python objects, stay in the processor's cache."""
 MAX_LINE = 50_000_000
-_LEAST_LINES = 10
+_LEAST_LINES, _LONGEST_BLOCK = 200, 1 << 21
 # Spreadsheets are kept from running '=1+1 by its apostrophe, and from reading ="007" as 7.
 _GUARDED = re.compile(r"""'('*[-+=@].*)|="(.*)\"""", re.DOTALL)
 
@@ -50,15 +50,18 @@ class Splitter:
         return line if not line or line.endswith("\n") else line + "\n"
 
     def read_block(self) -> Block | None:
-        text = self.file.read(BLOCK) + self.read_line()
+        # The first block is held as rows, which take longer.
+        text = self.file.read(BLOCK if self.line > _LEAST_LINES else BLOCK // 8) + self.read_line()
         if not text:
             return None
         text += "" if text.endswith("\n") else "\n"
-        count = text.count("\n")
-        while count < _LEAST_LINES and len(text) < 20 * MAX_COLUMNS and (more := self.read_line()):
-            text, count = text + more, count + 1
+        count = int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+        lines, size = [text], len(text)
+        while count < _LEAST_LINES and size < _LONGEST_BLOCK and (more := self.read_line()):
+            lines.append(more)
+            count, size = count + 1, size + len(more)
         self.line += count
-        return Block(text, self.line - count, count)
+        return Block("".join(lines), self.line - count, count)
 
     def complete(self, block: Block) -> Block:
         """The block just read, with the lines that finish a quoted cell at its end."""

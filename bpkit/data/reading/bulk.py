@@ -8,20 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bpkit.data.parsing.column import MAX_SPELLINGS, Piece
-from bpkit.data.parsing.numerals import NUMERAL_BYTES, Cell, json_numbers, plain_numbers
+from bpkit.data.parsing.numerals import Cell, json_numbers, plain_numbers
 from bpkit.data.reading.blocks import Block, Splitter
 from bpkit.data.reading.dialect import BLANKS
 from bpkit.data.reading.grid import Bulk, Frame
 
+_LAST_LINES = 20
+_LINE_END = -7_340_981
+"""Stands for each line end among the numbers, so that a ragged row shows."""
+_SLAB_CELLS = 10_000_000
+
 
 def read_bulk(splitter: Splitter, blocks: Iterable[Block], frame: Frame, mark: str | None) -> Bulk:
-    """The last two blocks stay rows, for totals and notes to be found among them."""
+    """The last lines stay rows, for totals and notes to be found among them."""
     columns = _Columns(splitter, frame, mark)
     waiting: deque[Block] = deque()
     for block in blocks:
         if block.text[:200].strip(",;\t \n") or block.text.strip(",;\t \n"):
             waiting.append(block)
-        if len(waiting) > 2:
+        while sum(later.count for later in list(waiting)[1:]) >= _LAST_LINES:
             columns.add(waiting.popleft())
     after = [row for block in waiting for row in splitter.rows(block)]
     return Bulk(np.concatenate(columns.lines), columns.pieces, after)
@@ -38,6 +43,9 @@ class _Columns:
     """The values of each column that has few: it may hold labels, whose spelling matters."""
     texts: dict[Cell, Cell] = attrs.field(factory=dict)
     """One copy of each label."""
+    has_text: bool = False
+    slabs: list[NDArray[np.float64]] = attrs.field(factory=list)
+    """Free room for each column. Unlike small arrays, a slab goes back to the system when freed."""
 
     def __attrs_post_init__(self) -> None:
         self.pieces = [[] for _ in range(self.frame.width)]
@@ -60,43 +68,49 @@ class _Columns:
                 cells = list(zip(*(row.cells for row in rows), strict=True))
                 numbers = [plain_numbers(column, self.mark) for column in cells]
         self.lines.append(lines)
+        self.has_text = any(values is None for values in numbers)
+        count = len(lines)
+        if not self.slabs or len(self.slabs[0]) < count:
+            self.slabs = [np.empty(max(count, _SLAB_CELLS // len(numbers))) for _ in numbers]
+        whole = matrix is not None and not any(sign in block.text for sign in (".", "e", "E"))
+        whole = whole and self.mark == "."
         for column, values in enumerate(numbers):
-            if values is None or self._needs_spelling(column, values):
-                cells = cells or list(
-                    zip(*(r.cells for r in self.splitter.rows(block)), strict=True)
-                )
+            if values is None or (not whole and self._needs_spelling(column, values)):
+                cells = cells or self._plain_cells(block) or self._split_cells(block)
                 texts = cells[column]
                 self.pieces[column].append(list(map(self.texts.setdefault, texts, texts)))
             else:
-                self.pieces[column].append(values.copy())
+                slab = self.slabs[column]
+                slab[:count] = values
+                self.pieces[column].append(slab[:count])
+        self.slabs = [slab[count:] for slab in self.slabs]
         if len(self.texts) > 100 * MAX_SPELLINGS:
             self.texts.clear()
 
     def _matrix(self, block: Block) -> NDArray[np.float64] | None:
         """The block as numbers, if it holds nothing but bare numerals and blanks."""
-        delimiter, width = self.splitter.delimiter.encode(), self.frame.width
-        if self.mark is None or block.records is not None or not block.text.isascii():
+        delimiter, width = self.splitter.delimiter, self.frame.width
+        if self.has_text or not block.text.isascii() or self.mark in (None, delimiter):
             return None
         text = block.text.encode()
-        if self.mark == "," and delimiter != b",":
-            if b"." in text:
-                return None
-            text = text.replace(b",", b".")
-        elif self.mark != ".":
+        if (b"." if self.mark == "," else b",") in text and delimiter != ",":
             return None
-        if delimiter == BLANKS.encode():
+        if delimiter == BLANKS:
             text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
-        padding = b"" if delimiter == b" " else b" "
-        skeleton = text.translate(None, NUMERAL_BYTES + padding)
-        if skeleton != (delimiter * (width - 1) + b"\n") * block.count:
+        if delimiter != ",":
+            text = text.replace(b",", b".").replace(delimiter.encode(), b",")
+        values = json_numbers(text.replace(b"\n", b",%d," % _LINE_END))
+        if values is None or len(values) != (width + 1) * block.count:
             return None
-        text = text.replace(b"\n", b",") if delimiter == b"," else _with_commas(text, delimiter)
-        if (values := json_numbers(text[:-1])) is None:
-            text = (b"," + text).replace(b",,", b",null,").replace(b",,", b",null,")
-            values = json_numbers(text[1:-1])
-            if values is None or np.isnan(values).reshape(-1, width).all(axis=1).any():
-                return None
-        return values.reshape(-1, width) if len(values) == width * block.count else None
+        matrix = values.reshape(block.count, width + 1)
+        if (matrix[:, width] != _LINE_END).any() or (values == _LINE_END).sum() != block.count:
+            return None
+        matrix = matrix[:, :width]
+        blank_rows = np.isnan(matrix[np.isnan(matrix[:, 0])]).all(axis=1)
+        return None if blank_rows.any() else matrix
+
+    def _split_cells(self, block: Block) -> Sequence[Sequence[Cell]]:
+        return list(zip(*(row.cells for row in self.splitter.rows(block)), strict=True))
 
     def _plain_cells(self, block: Block) -> Sequence[Sequence[Cell]]:
         """The block's columns, if each line has the right number of cells and nothing to undo."""
@@ -115,14 +129,11 @@ class _Columns:
         distinct = np.unique(values)
         fresh = set(np.where(np.isnan(distinct), np.inf, distinct).tolist()) - seen
         seen |= fresh
-        if len(seen) > MAX_SPELLINGS:
+        if len(seen) > MAX_SPELLINGS or (len(distinct) > 100 and (distinct % 1 > 0).any()):
             del self.seen[column]
+            return False
         # A column with no number yet may be one of labels such as NA.
         return bool(fresh) or seen == {np.inf}
-
-
-def _with_commas(text: bytes, delimiter: bytes) -> bytes:
-    return text.translate(bytes.maketrans(delimiter + b"\n", b",,"))
 
 
 def _rules_out_other_rows(numbers: Sequence[NDArray[np.float64] | None]) -> bool:

@@ -7,24 +7,24 @@ from bpkit.errors import DataError
 
 _LIKELY = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _POSSIBLE = ("big5", "cp932", "cp949", "cp1251")
-# Numbers and plain words say nothing of the encoding, and mislead the detector. In GB18030 a
-# digit may be the second or fourth byte of a character.
-_TELLING_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*(?:[\x80-\xff][\d@-~]?[A-Za-z]*)+")
+# Numbers say nothing of the encoding and mislead the detector, which also takes spaces between
+# Chinese words for a sign of Korean. In GB18030 a digit may be part of a character.
+_NUMBERS = re.compile(rb"(?<![\x80-\xff])[-\d.,;\t ]{2,}|(?<=[\x80-\xff]{2})[\t ][-\d.,;\t ]*")
 _BLOCK = 1 << 16
 _ENOUGH = 2000
 
 
 def detect_encoding(path: Path) -> str:
-    words: list[bytes] = []
+    lines: list[bytes] = []
     with path.open("rb") as file:
         start = file.read(_ENOUGH)
         file.seek(0)
-        while len(words) < _ENOUGH and (block := file.read(_BLOCK) + file.readline(_BLOCK)):
+        while len(lines) < _ENOUGH and (block := file.read(_BLOCK) + file.readline(_BLOCK)):
             if not block.isascii():
-                lines = [line for line in block.splitlines() if not line.isascii()]
-                words += _TELLING_WORD.findall(b"\n".join(lines))
-    # UTF-16 and binary files show by their zero bytes, which only make sense in place.
-    evidence = start if start.count(0) > len(start) / 10 else b" ".join(dict.fromkeys(words))
+                lines += [line for line in block.splitlines() if not line.isascii()]
+    evidence = b"\n".join(dict.fromkeys(_NUMBERS.sub(b",", line) for line in lines))
+    if start.count(0) > len(start) / 10:
+        evidence = start  # UTF-16 and binary files show by where their zero bytes are.
     if not evidence:
         return "utf-8"
     import chardet

@@ -134,6 +134,8 @@ def _takes_over(shape: Shape, upper: Row, lower: Row) -> bool:
         return not has_value(lower) or shape.count(lower, VALUE) > 1
     # One word among numbers is likelier to be a slip in the first data row.
     all_words = shape.count(lower, WORD) >= min(2, shape.filled) and not has_value(lower)
+    if len(lower.filled) == 1 and re.search(r"\b\d", lower.lead):
+        return False
     return all_words and _names_all(shape, _names(lower), corner=True)
 
 
@@ -207,11 +209,11 @@ def _uncommented(row: Row) -> Row:
 
 
 def _is_rule(row: Row) -> bool:
-    return all(re.fullmatch(r":?[-=_]{3,}:?", str(row.cells[column])) for column in row.filled)
+    return re.fullmatch(r"[-=_:+]*[-=_]{3}[-=_:+]*", "".join(map(str, row.cells))) is not None
 
 
 def _is_units(shape: Shape, row: Row) -> bool:
-    if _is_rule(row):
+    if _is_rule(row) or {*row.cells} - {""} in ({"-"}, {"/"}, {"—"}):
         return True
     cells = [clean_text(row.at(column)) for column in shape.valued if row.at(column) != ""]
     if any(kind(cell) == VALUE and not re.fullmatch(r"1|\(\d+\)", cell) for cell in cells):

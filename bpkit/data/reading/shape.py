@@ -73,7 +73,7 @@ class Shape:
             return True
         # A column of row names has no name itself.
         unnamed = row.at(self.used[0]) == "" or 1 < len(row.cells) == self.length - 1
-        return filled == self.filled - 1 and unnamed
+        return 0 < filled == self.filled - 1 and unnamed
 
     def fits(self, row: Row) -> bool:
         """Whether `row` has as many cells as the data rows, blanks at the end aside."""

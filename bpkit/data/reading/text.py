@@ -16,6 +16,7 @@ from bpkit.data.table import Table
 from bpkit.errors import DataError
 from bpkit.spec.data import Source
 
+_FIRST_ROWS = 50
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _OTHER_FORMATS = {
     "HTML or XML; save it from a spreadsheet as .xlsx": r"\s*<(\?xml|!doctype|html|table|meta)",
@@ -68,7 +69,7 @@ def _grid(splitter: Splitter, source: Source) -> Grid:
     grid = Grid(origin=origin, rows=rows, delimiter=delimiter)
     blocks = map(splitter.complete, iter(splitter.read_block, None))
     for block in blocks:
-        if len(rows) >= 10 and not source.transpose and block.line > 60:
+        if len(rows) >= _FIRST_ROWS and not source.transpose:
             grid.read_on = partial(read_bulk, splitter, chain([block], blocks))
             break
         rows += splitter.rows(block)
