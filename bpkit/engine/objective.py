@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from bpkit.engine.curvature import GaussNewton
+from bpkit.engine.losses import SquaredError
 from bpkit.engine.problem import Problem
 from bpkit.errors import PluginError
 from bpkit.plugin import Array, Layout
@@ -38,6 +39,7 @@ class BatchObjective:
         self.rows = len(problem.rows)
         self.residuals = problem.rows.y.size
         self.scale = problem.scale
+        self.squared = isinstance(problem.loss, SquaredError)
         self.gradient_calls = 0
         self._sweep = sweep or problem.sweep
         self._points: list[_Point] = []

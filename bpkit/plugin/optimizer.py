@@ -62,6 +62,10 @@ class Objective(Protocol):
         """The loss divided by its summed form, such as ½Σe²."""
 
     @property
+    def squared(self) -> bool:
+        """Whether the loss is a squared error, and not a cross-entropy."""
+
+    @property
     def weight_decay(self) -> float:
         """`loss`, `losses` and `gradient` include the penalty weight_decay·|w|²/2."""
 

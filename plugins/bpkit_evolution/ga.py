@@ -26,7 +26,7 @@ class GeneticAlgorithm(PopulationMethod):
 
     crossover: float = param(default=0.8, ge=0, le=1, doc="Chance that a child mixes its parents.")
     mutation: float = param(default=0.1, ge=0, le=1, doc="Chance that a weight is disturbed.")
-    mutation_size: float = param(default=0.1, gt=0, doc="Standard deviation of a disturbance.")
+    mutation_size: float = param(default=0.2, gt=0, doc="Standard deviation of a disturbance.")
 
     def init(self, objective: Objective, w: Array, context: Context) -> State:
         members = self.first_members(w, context)

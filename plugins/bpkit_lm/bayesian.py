@@ -1,19 +1,30 @@
 from typing import ClassVar
 
 import attrs
+import numpy as np
 
 from bpkit.plugin import Array, Context, Objective, State, Step, param
 from bpkit_lm.lm import LevenbergMarquardt
+
+SETTLED = 1e-4
+"""A relative change in the error that counts as none."""
+SLOW_START, SLOW_GROWTH, SLOW_STEPS = 1e-4, 1.2, 50
+"""The second try: its first λ, the most that λ grows in a step, and its steps."""
+SMALL_WEIGHTS = 0.3
+CLEARLY_BETTER = 0.7
 
 
 @attrs.frozen(kw_only=True)
 class BayesianLM(LevenbergMarquardt):
     """LM on Σe² + λΣw², with λ set from the data, so that a large network does not overfit.
 
-    γ = Σ s/(s + λ)          λ = γ·Σe² / ((N − γ)·Σw²)
+    γ = Σ s/(s + λ)          λ = γ·Σe² / ((N − γ)·Σw²), or γ / Σw² with cross-entropy
 
     The s are the eigenvalues of JᵀJ, N is the number of residuals, and γ counts the weights that
     the data determine (MacKay, 1992; Foresee and Hagan, 1997).
+
+    The rule takes whatever is not fitted yet for noise, and so can lock a network into a straight
+    line. If it settles with no more parameters than a linear model, it gets one second try.
     """
 
     name: ClassVar[str] = "bayesian_lm"
@@ -23,14 +34,50 @@ class BayesianLM(LevenbergMarquardt):
     decay: float = param(default=0.01, gt=0, doc="Starting λ.")
 
     def init(self, objective: Objective, w: Array, context: Context) -> State:
-        return super().init(objective, w, context) | {"decay": self.decay}
+        return super().init(objective, w, context) | {"decay": self.decay, "start": w}
 
     def step(self, objective: Objective, w: Array, state: State, context: Context) -> Step:
+        before = objective.loss(w)
+        step = self._iterate(objective, w, state, context)
+        inputs, *_, outputs = objective.layout.sizes
+        linear = step.log["effective_parameters"] < (inputs + 1) * outputs + 1
+        settled = abs(objective.loss(step.weights) - before) < SETTLED * before
+        if not (linear and settled) or state["start"] is None:
+            return step
+        second = self._second_try(objective, state["start"], context)
+        if _risk(objective, second) < CLEARLY_BETTER * _risk(objective, step):
+            step = second
+        return attrs.evolve(step, state=step.state | {"start": None})
+
+    def _iterate(
+        self, objective: Objective, w: Array, state: State, context: Context, most: float = np.inf
+    ) -> Step:
+        """One LM step, then a new λ of at most `most`."""
         model = self.linearize(objective, w, state, context)
         step = self.descend(objective, model, w, state, state["decay"])
         gamma = model.effective_parameters(state["decay"])
-        errors = 2 * objective.loss(step.weights) / objective.scale
-        spread = (objective.residuals - gamma) * float(step.weights @ step.weights)
-        decay = gamma * errors / spread if spread > 0 and gamma * errors > 0 else state["decay"]
+        squares = 2 * objective.loss(step.weights) / objective.scale
+        with np.errstate(all="ignore"):
+            # Cross-entropy has no noise level to estimate.
+            noise = np.divide(squares, objective.residuals - gamma) if objective.squared else 1.0
+            decay = float(gamma * noise / (step.weights @ step.weights))
+        decay = min(decay, most) if 0 < decay < np.inf else state["decay"]
         log = {**step.log, "decay": decay, "effective_parameters": gamma}
         return Step(step.weights, step.state | {"decay": decay}, log, step.stop)
+
+    def _second_try(self, objective: Objective, start: Array, context: Context) -> Step:
+        """Start again from small weights, and let λ rise slowly so that the fit comes first."""
+        w = start / max(1.0, float(np.sqrt(np.mean(start**2))) / SMALL_WEIGHTS)
+        step = Step(w, self.init(objective, w, context) | {"decay": SLOW_START})
+        for _ in range(SLOW_STEPS):
+            most = SLOW_GROWTH * step.state["decay"]
+            step = self._iterate(objective, step.weights, step.state, context, most)
+            if step.stop:
+                break
+        return step
+
+
+def _risk(objective: Objective, step: Step) -> float:
+    """Generalised cross-validation's estimate of the error on new rows."""
+    left = 1 - step.log["effective_parameters"] / objective.residuals
+    return objective.loss(step.weights) / left**2 if left > 0 else np.inf
