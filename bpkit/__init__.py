@@ -1,0 +1,73 @@
+"""Fast, classical backpropagation networks for tables.
+
+The public names are imported on first use, so that `bpkit --help` loads no numerical library.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bpkit.errors import (
+    BpkitError,
+    BpkitWarning,
+    DataError,
+    ModelError,
+    OutputError,
+    PluginError,
+    SpecError,
+    TrainingError,
+)
+
+if TYPE_CHECKING:
+    from bpkit.data.reading import read_table
+    from bpkit.data.table import Table
+    from bpkit.model.format import load
+    from bpkit.model.model import Model
+    from bpkit.report.result import Result
+    from bpkit.spec.models import Spec
+    from bpkit.workflow.api import compare, fit, run
+
+__version__ = "0.1.0"
+__all__ = [
+    "BpkitError",
+    "BpkitWarning",
+    "DataError",
+    "Model",
+    "ModelError",
+    "OutputError",
+    "PluginError",
+    "Result",
+    "Spec",
+    "SpecError",
+    "Table",
+    "TrainingError",
+    "compare",
+    "fit",
+    "load",
+    "read_table",
+    "run",
+]
+
+_HOMES = {
+    "Model": "model.model",
+    "Result": "report.result",
+    "Spec": "spec.models",
+    "Table": "data.table",
+    "compare": "workflow.api",
+    "fit": "workflow.api",
+    "load": "model.format",
+    "read_table": "data.reading",
+    "run": "workflow.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("plugin", "sklearn", "testing"):
+        return importlib.import_module(f"bpkit.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bpkit' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"bpkit.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

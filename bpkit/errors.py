@@ -41,6 +41,10 @@ class TrainingError(BpkitError):
     """Training that gave no usable model."""
 
 
+class BpkitWarning(UserWarning):
+    """Predictions that deserve a second look, such as extrapolations."""
+
+
 def suggestion(word: str, known: Iterable[str], shown: int = 12) -> str:
     """A sentence with the known name nearest to `word`, or else the names to choose from."""
     names = {name.casefold(): name for name in known}

@@ -1,9 +1,11 @@
 """Writing a file so that it is either whole or absent."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from bpkit.errors import OutputError
 
@@ -25,4 +27,23 @@ def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
 
 def write_text(path: Path, text: str, scratch: Path | None = None) -> None:
     with replacing(path, scratch) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def write_json(path: Path, value: Any, scratch: Path | None = None) -> None:
+    write_text(path, json_text(value) + "\n", scratch)
+
+
+def json_text(value: Any, indent: str = "") -> str:
+    """JSON for people to read: short objects, and lists of plain values, stay on one line."""
+    inner = indent + "  "
+    if isinstance(value, dict):
+        parts = [f"{json_text(key)}: {json_text(item, inner)}" for key, item in value.items()]
+    elif isinstance(value, list | tuple) and not {dict, list, tuple}.isdisjoint(map(type, value)):
+        parts = [json_text(item, inner) for item in value]
+    else:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    if indent and sum(map(len, parts)) < 70 and not any("\n" in part for part in parts):
+        return opening + ", ".join(parts) + closing
+    return f"{opening}\n{inner}" + f",\n{inner}".join(parts) + f"\n{indent}{closing}"

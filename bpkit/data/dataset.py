@@ -1,14 +1,12 @@
 """From a spec's `data` section, or arrays, to everything that training needs."""
 
-from typing import Any
-
 import attrs
 import numpy as np
 
 from bpkit.data.cells import Flags, Floats, Rows
 from bpkit.data.checks import constant_notes, held_out_notes, leak_notes
 from bpkit.data.columns import Columns
-from bpkit.data.joining import Joined, from_arrays
+from bpkit.data.joining import Joined
 from bpkit.data.learning import learn_inputs
 from bpkit.data.planning import Plan, make_plan
 from bpkit.data.roles import Roles
@@ -16,7 +14,7 @@ from bpkit.data.selection import counted, listed
 from bpkit.data.table import Table
 from bpkit.data.weights import class_weights, row_weights
 from bpkit.errors import DataError
-from bpkit.spec.data import Data, Sources, Task
+from bpkit.spec.data import Data, Sources, Split, Task
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -69,60 +67,35 @@ class Dataset:
 
         There are fewer than `count` if there are fewer rows or groups.
         """
-        member = np.zeros(len(self.table), np.bool_)
-        member[np.concatenate([self.train, self.validation]) if rows is None else rows] = True
-        order = self._plan.order
-        return self._plan.splitter.folds(order[member[order]], count, seed)
+        rows = np.concatenate([self.train, self.validation]) if rows is None else rows
+        return self._plan.splitter.folds(self._in_order(rows), count, seed)
+
+    def validation_split(self, rows: Rows, seed: int) -> tuple[Rows, Rows]:
+        """`rows` as training and validation rows, in the proportions of this dataset's own."""
+        share = len(self.validation) / (len(self.train) + len(self.validation))
+        sizes = {"validation": share, "test": 0}
+        parts = self._plan.splitter.split(self._in_order(rows), Split(), seed, sizes)
+        return parts.train, parts.validation
 
     def refit(self, train: Rows, validation: Rows, test: Rows) -> "Dataset":
         """The same roles, categories and classes, with fills, ranges and weights from `train`."""
         parts = (np.asarray(rows, np.intp) for rows in (train, validation, test))
         return _fit(self._plan, *parts)
 
+    def _in_order(self, rows: Rows) -> Rows:
+        member = np.zeros(len(self.table), np.bool_)
+        member[rows] = True
+        return self._plan.order[member[self._plan.order]]
 
-def load_dataset(
-    data: Data,
-    *,
-    seed: int,
-    task_hint: Task | None = None,
-    validation_default: float = 0.15,
-    test_default: float = 0.15,
-) -> Dataset:
-    """Read the files that `data` names. `task_hint` only settles a target that could be either."""
+
+def read_joined(data: Data) -> Joined:
+    """The table that `data.path` and `data.target_path` name."""
     if data.path is None:
         raise DataError("data.path must name the table to train on.")
     joined = Joined(table=_read(data.path))
     if data.target_path is not None:
         joined = joined.with_targets(_read(data.target_path), data.target)
-    return prepare(
-        joined,
-        data,
-        seed=seed,
-        task_hint=task_hint,
-        validation_default=validation_default,
-        test_default=test_default,
-    )
-
-
-def dataset_from_arrays(
-    X: Any,
-    y: Any,
-    data: Data,
-    *,
-    seed: int,
-    task_hint: Task | None = None,
-    validation_default: float = 0.15,
-    test_default: float = 0.15,
-) -> Dataset:
-    """Like `load_dataset`, for arrays or frames. If `y` is None, `data.target` is in `X`."""
-    return prepare(
-        from_arrays(X, y, data.target),
-        data,
-        seed=seed,
-        task_hint=task_hint,
-        validation_default=validation_default,
-        test_default=test_default,
-    )
+    return joined
 
 
 def prepare(
@@ -134,7 +107,10 @@ def prepare(
     validation_default: float = 0.15,
     test_default: float = 0.15,
 ) -> Dataset:
-    """Give the columns their roles, split the rows, and encode them by the training rows."""
+    """Give the columns their roles, split the rows, and encode them by the training rows.
+
+    `task_hint` only settles a target that could be either.
+    """
     joined = table if isinstance(table, Joined) else Joined(table=table)
     for part, sources in (("validation", data.validation_path), ("test", data.test_path)):
         if sources is not None:

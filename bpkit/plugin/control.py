@@ -61,6 +61,7 @@ class Schedule(Protocol):
     """Changes the rate or α between epochs. Its state starts empty.
 
     It declares `needs = {"rate"}` or `needs = {"alpha"}`, so that a spec without one is refused.
+    With "epoch_limit" among its needs, resuming under another limit trains the stage again.
     """
 
     name: ClassVar[str]

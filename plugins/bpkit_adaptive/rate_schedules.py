@@ -24,7 +24,7 @@ class Cosine:
     """Lowers the rate along half a cosine that ends at the epoch limit."""
 
     name: ClassVar[str] = "cosine"
-    needs: ClassVar[frozenset[str]] = frozenset({"rate"})
+    needs: ClassVar[frozenset[str]] = frozenset({"rate", "epoch_limit"})
 
     floor: float = param(default=0.0, ge=0, le=1, doc="Share of the rate left at the end.")
 

@@ -3,13 +3,20 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from bpkit.data.dataset import dataset_from_arrays, load_dataset
+from bpkit.data import joining
+from bpkit.data.dataset import prepare, read_joined
 from bpkit.errors import DataError
 from bpkit.spec.data import Data, Source
 
 
 def from_arrays(X, y, **data):
-    return dataset_from_arrays(X, y, Data(**data), seed=0, test_default=0)
+    return prepare(
+        joining.from_arrays(X, y, data.get("target")), Data(**data), seed=0, test_default=0
+    )
+
+
+def load_dataset(data, seed):
+    return prepare(read_joined(data), data, seed=seed)
 
 
 @pytest.fixture

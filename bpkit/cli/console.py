@@ -1,0 +1,83 @@
+"""Results go to stdout; notes, progress and errors go to stderr."""
+
+import contextlib
+import enum
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from bpkit.errors import BpkitError, TrainingError
+
+if TYPE_CHECKING:
+    from bpkit.plugin import Progress
+    from bpkit.workflow.training import Watcher
+
+
+class ExitCode(enum.IntEnum):
+    TRAINING_FAILED = 1
+    BAD_INPUT = 2
+    INTERRUPTED = 130
+
+
+def tell(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        tell(f"Note: {note}")
+
+
+def print_json(value: Any) -> None:
+    from bpkit.files import json_text
+
+    print(json_text(value))
+
+
+def handled(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a user's mistake into a message and an exit code."""
+
+    @functools.wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except BpkitError as error:
+            tell(f"Error: {error}")
+            failed = isinstance(error, TrainingError)
+            raise typer.Exit(ExitCode.TRAINING_FAILED if failed else ExitCode.BAD_INPUT) from None
+        except MemoryError:
+            tell("Error: There is not enough memory. Use fewer rows, columns or units.")
+            raise typer.Exit(ExitCode.TRAINING_FAILED) from None
+        except KeyboardInterrupt:
+            tell("Interrupted.")
+            raise typer.Exit(ExitCode.INTERRUPTED) from None
+
+    return wrapped
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator["Watcher | None"]:
+    """A bar on a terminal, and nothing anywhere else."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.TimeElapsedColumn(), "{task.description}"
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def watch(done: int, total: int, now: "Progress | None") -> None:
+            parts, share = [f"{done}/{total} done"] * (total > 1), 0.0
+            if now:
+                share = now.epoch / now.epoch_limit
+                parts += [f"epoch {now.epoch:,}/{now.epoch_limit:,}", f"loss {now.loss[-1]:.4g}"]
+                if now.validation_loss:
+                    parts.append(f"validation {now.validation_loss[-1]:.4g}")
+            bar.update(task, total=total, completed=done + share, description="  ".join(parts))
+
+        yield watch

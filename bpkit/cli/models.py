@@ -1,0 +1,74 @@
+"""The commands that apply a model to a table: predict and evaluate."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bpkit.cli.console import print_json, show_notes, tell
+from bpkit.cli.options import (
+    AsJson,
+    DataFile,
+    ModelPath,
+    OutputTable,
+    reads_a_table,
+    refuse_overwriting,
+    table_from,
+)
+
+if TYPE_CHECKING:
+    from bpkit.report.predictions import Sheet
+
+Interval = Annotated[
+    float | None, typer.Option(metavar="LEVEL", help="Add intervals, such as 0.9 for 90%.")
+]
+
+
+@reads_a_table
+def predict(
+    model: ModelPath,
+    data: DataFile,
+    output: OutputTable = None,
+    interval: Interval = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Predict each row of a table: its columns, then predicted_<target>."""
+    from bpkit.model.format import load
+    from bpkit.report.predictions import beside_table, predicted_columns
+
+    refuse_overwriting(output, data, model)
+    loaded, table = load(model), table_from(data, reading)
+    encoded = loaded.columns.encode(table)
+    predicted = predicted_columns(loaded, loaded.encoded_outputs(encoded), interval)
+    show_notes([*table.notes, *encoded.warnings])
+    emit(beside_table(table, predicted, encoded.filled), output)
+
+
+@reads_a_table
+def evaluate(
+    model: ModelPath, data: DataFile, as_json: AsJson = False, *, reading: dict[str, Any]
+) -> None:
+    """Score a model on the rows of a table that have a target."""
+    from bpkit.model.format import load
+    from bpkit.report.metrics import evaluated
+    from bpkit.report.summary import metrics_text
+
+    loaded, table = load(model), table_from(data, reading)
+    scores, notes = evaluated(loaded, table)
+    show_notes([*table.notes, *notes])
+    if as_json:
+        print_json(scores)
+    else:
+        print(metrics_text({data.name: scores}))
+
+
+def emit(sheet: "Sheet", output: Path | None) -> None:
+    from bpkit.data.writing import csv_text, write_table
+
+    if output is None:
+        sys.stdout.writelines(csv_text(sheet))
+    else:
+        write_table(output, sheet)
+        tell(f"Wrote {output}")

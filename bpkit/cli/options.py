@@ -1,0 +1,93 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bpkit.errors import OutputError
+
+if TYPE_CHECKING:
+    from bpkit.data.table import Table
+    from bpkit.spec.data import Source
+
+SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec, a JSON file.")]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folder, or a model.json.")]
+DataFile = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A table: CSV, text, xlsx, xls, ods, .mat or .npy.")
+]
+OutputTable = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="A .csv or .xlsx file; else stdout."),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help="Change the spec, as in network.hidden=[20]."),
+]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all by default.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on a Dask cluster.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite what is there.")]
+
+_SOURCE_OPTIONS = {
+    "sheet": (str, "Sheet name, or position from 1."),
+    "range": (str, "The cells that hold the table, as B3:F120."),
+    "variable": (str, "The variable of a .mat file."),
+    "transpose": (bool, "Whether samples are stored in columns."),
+    "encoding": (str, "Text encoding, such as gb18030."),
+    "delimiter": (str, "Cell separator; a space means any whitespace."),
+    "decimal": (str, "The decimal mark: . or ,"),
+    "header": (bool, "Whether the first row names the columns."),
+    "skip_rows": (int, "Rows to skip above the table."),
+}
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of a source. It receives those that are set as `reading`."""
+
+    @functools.wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in _SOURCE_OPTIONS}
+        command(**arguments, reading={k: value for k, value in given.items() if value is not None})
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, typer.Option(help=text, show_default=False)],
+        )
+        for name, (kind, text) in _SOURCE_OPTIONS.items()
+    ]
+    wrapped.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+    return wrapped
+
+
+def table_from(path: Path, reading: dict[str, Any]) -> "Table":
+    """Stray text in a column is an error only if that column turns out to be needed."""
+    from bpkit.data.reading import read_sources
+
+    return read_sources(source_from(path, reading))
+
+
+def source_from(path: Path, reading: dict[str, Any]) -> "Source":
+    from bpkit.spec.data import Source
+
+    return Source(path=str(path), **reading)
+
+
+def parsed(overrides: list[str] | None) -> dict[str, Any]:
+    from bpkit.spec.overrides import parse_override
+
+    return dict(map(parse_override, overrides or ()))
+
+
+def refuse_overwriting(output: Path | None, *inputs: Path) -> None:
+    for path in inputs:
+        if output and output.exists() and path.exists() and output.samefile(path):
+            raise OutputError(f"{output} is an input of this command. Write to another file.")

@@ -1,0 +1,126 @@
+"""The commands that take a spec: run, validate and compare."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bpkit.cli.console import ExitCode, print_json, progress_bar, show_notes, tell
+from bpkit.cli.options import AsJson, Force, Jobs, Overrides, Scheduler, SpecFile, parsed
+
+if TYPE_CHECKING:
+    from bpkit.workflow.training import Options
+
+Report = Annotated[bool, typer.Option(help="Whether to write report.html and the figures.")]
+
+
+def run(
+    spec: SpecFile,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="DIR", help="The run folder; else a new one in runs/."),
+    ] = None,
+    overrides: Overrides = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from --out, or from the spec's latest run.")
+    ] = False,
+    force: Force = False,
+    report: Report = True,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model, print its scores, and write a run folder."""
+    from bpkit.spec.loading import load_spec
+    from bpkit.workflow.running import Output, execute
+    from bpkit.workflow.source import DataSource
+
+    loaded = load_spec(spec, overrides=parsed(overrides))
+    output = Output(folder=out, force=force, resume=resume, report=report)
+    with _options(jobs, scheduler) as options:
+        result = execute(loaded, DataSource(), options, output)
+    show_notes(result.notes)
+    if as_json:
+        print_json(
+            {
+                "folder": str(result.folder),
+                "status": result.status,
+                "stop_reason": result.stop_reason,
+                "epochs": len(result.history["loss"]),
+                "seconds": result.seconds,
+                "metrics": result.metrics,
+                "notes": result.notes,
+            }
+        )
+    else:
+        print(f"{result.summary()}\n\nSaved in {result.folder}")
+    if result.interrupted:
+        tell("Interrupted. The best model so far is saved; --resume goes on.")
+        raise typer.Exit(ExitCode.INTERRUPTED)
+
+
+def validate(spec: SpecFile, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Check a spec against its data, without training. --json prints it with every default."""
+    from bpkit.spec.documents import to_document
+    from bpkit.spec.loading import load_spec
+    from bpkit.workflow.running import checked
+
+    loaded = load_spec(spec, overrides=parsed(overrides))
+    job = checked(loaded)
+    data = job.dataset
+    show_notes(data.notes)
+    if as_json:
+        print_json(to_document(loaded.spec if loaded.spec.search else job.spec))
+        return
+    shapes = ("-".join(map(str, m.plan.architecture.layout.sizes)) for m in job.members)
+    print(f"Data:     {data.describe()}")
+    sizes = (f"{len(getattr(data, part)):,} {part}" for part in ("train", "validation", "test"))
+    print(f"Rows:     {', '.join(sizes)}")
+    print(f"Network:  {' and '.join(dict.fromkeys(shapes))}")
+    print(f"{spec} is valid.")
+
+
+def compare(
+    specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="The specs to compare.")],
+    optimizers: Annotated[
+        str, typer.Option(metavar="A,B,C", help="Run each spec with each of these optimizers.")
+    ] = "",
+    repeats: Annotated[int, typer.Option(min=1, max=10_000, help="Seeds to run each with.")] = 10,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="DIR", help="Save each run's scores and a report."),
+    ] = None,
+    overrides: Overrides = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run specs or optimizers on the same splits and seeds, and print means and deviations."""
+    from bpkit.spec.loading import load_spec
+    from bpkit.workflow.running import execute_comparison
+
+    loaded = [load_spec(spec, overrides=parsed(overrides)) for spec in specs]
+    names = optimizers.replace(",", " ").split()
+    with _options(jobs, scheduler) as options:
+        comparison = execute_comparison(loaded, names, repeats, options, out, force)
+    show_notes(comparison.notes)
+    if as_json:
+        print_json(comparison.statistics())
+    else:
+        print(comparison.summary() + (f"\n\nSaved in {out}" if out else ""))
+
+
+@contextlib.contextmanager
+def _options(jobs: int | None, scheduler: str | None) -> Iterator["Options"]:
+    from bpkit.workflow.parallel import Workers, stop_workers
+    from bpkit.workflow.training import Options
+
+    workers = Workers(jobs=jobs, scheduler=scheduler)
+    try:
+        with progress_bar() as watcher:
+            yield Options(workers=workers, watcher=watcher)
+    finally:
+        stop_workers()

@@ -1,0 +1,1 @@
+"""A trained model: its scaling and networks, prediction, intervals and the file format."""

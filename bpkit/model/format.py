@@ -1,0 +1,191 @@
+"""model.json: all that prediction needs, with exact floats and no pickle."""
+
+import json
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from bpkit.data.columns import Columns
+from bpkit.engine.activations import ACTIVATIONS, alpha_of
+from bpkit.engine.network import Layer
+from bpkit.errors import BpkitError, ModelError, PluginError
+from bpkit.files import write_json
+from bpkit.model.model import Model
+from bpkit.model.networks import Network
+from bpkit.model.scaling import FittedStep, Scaling
+from bpkit.model.state import state_from_json, state_to_json
+from bpkit.plugin import Affine, Array
+from bpkit.plugin.registry import PREPROCESSOR, installed
+from bpkit.spec.building import Builder
+from bpkit.spec.documents import to_document
+from bpkit.spec.models import Transform
+
+FORMAT, VERSION = "bpkit-model", 1
+FILE = "model.json"
+_AFFINE_PARTS = ("center", "scale", "offset")
+
+
+def save(model: Model, path: Path, scratch: Path | None = None) -> None:
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "columns": model.columns.to_json(),
+        "input_scaling": list(map(_step_to_json, model.input_scaling.steps)),
+        "target_scaling": list(map(_step_to_json, model.target_scaling.steps)),
+        "networks": list(map(_network_to_json, model.networks)),
+        "residuals": None if model.residuals is None else model.residuals.T.tolist(),
+        "flat": model.flat,
+    }
+    write_json(path, document, scratch)
+
+
+def load(path: str | os.PathLike[str], plugins: Iterable[object] = ()) -> Model:
+    """Open a model.json, or the one in a run folder."""
+    file = Path(path) / FILE if Path(path).is_dir() else Path(path)
+    try:
+        document = json.loads(file.read_bytes())
+    except OSError as error:
+        raise ModelError(f"Cannot read the model {file}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{file} is not a whole model file: it is not valid JSON.") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ModelError(f"{file} is not a bpkit model. Give a run folder, or its {FILE}.")
+    if (version := document.get("version")) != VERSION:
+        later = " Upgrade bpkit to open it." if type(version) is int and version > VERSION else ""
+        raise ModelError(f"{file} has format version {version}; this bpkit reads {VERSION}.{later}")
+    try:
+        return _model(document, list(plugins))
+    except BpkitError:
+        raise
+    except KeyError as error:
+        raise ModelError(f"{file} is damaged: {error} is missing or unknown.") from error
+    except (ArithmeticError, AttributeError, StopIteration, TypeError, ValueError) as error:
+        raise ModelError(f"{file} is damaged: {error}.") from error
+
+
+def _step_to_json(step: FittedStep) -> dict[str, Any]:
+    document: dict[str, Any] = {"name": step.name, "columns": step.columns, "outputs": step.outputs}
+    if step.affine is None:
+        plugin = {"component": to_document(step.component), "state": state_to_json(step.state)}
+        return document | plugin | {"package": type(step.component).__module__.partition(".")[0]}
+    parts = {part: getattr(step.affine, part).tolist() for part in _AFFINE_PARTS}
+    return document | parts | {"log": step.affine.log}
+
+
+def _network_to_json(network: Network) -> dict[str, Any]:
+    layers = [
+        {
+            "activation": to_document(layer.activation),
+            "weights": layer.weights.tolist(),
+            "biases": layer.biases.tolist(),
+        }
+        for layer in network.layers
+    ]
+    return {"share": network.share, "dtype": network.layers[0].weights.dtype.name, "layers": layers}
+
+
+def _model(document: dict[str, Any], plugins: list[object]) -> Model:
+    columns = Columns.from_json(document["columns"])
+    targets, classes = len(columns.targets), len(columns.classes)
+    input_scaling, inputs = _scaling(document["input_scaling"], len(columns.feature_names), plugins)
+    target_scaling, outputs = _scaling(document["target_scaling"], classes or targets, plugins)
+    networks = tuple(_network(network, inputs) for network in document["networks"])
+    sizes = {network.layout.sizes[-1] for network in networks}
+    _require(sizes == {outputs} or (classes == 2 and sizes == {1}), "the outputs do not fit")
+    _require(math.isclose(sum(n.share for n in networks), 1), "the shares do not add up to 1")
+    _require(not (classes and target_scaling.steps), "classes are not scaled")
+    _require(document["flat"] in (False, targets == 1), "flat does not suit the targets")
+    residuals = document["residuals"]
+    return Model(
+        columns=columns,
+        input_scaling=input_scaling,
+        target_scaling=target_scaling,
+        networks=networks,
+        residuals=residuals if residuals is None else _array(residuals, targets, None).T,
+        flat=bool(document["flat"]),
+    )
+
+
+def _scaling(documents: Any, width: int, plugins: list[object]) -> tuple[Scaling, int]:
+    """The steps, and the number of columns after them."""
+    _require(isinstance(documents, list), "a scaling is not a list")
+    steps = []
+    for document in documents:
+        steps.append(_step(document, width, plugins))
+        width = steps[-1].width_after
+    return Scaling(tuple(steps)), width
+
+
+def _step(document: dict[str, Any], width: int, plugins: list[object]) -> FittedStep:
+    columns = document["columns"]
+    if columns is not None:
+        places = [place for place in columns if type(place) is int and 0 <= place < width]
+        _require(0 < len(set(places)) == len(columns), "a scaling step names the wrong columns")
+    step = FittedStep(
+        name=str(document["name"]),
+        width=width,
+        columns=columns and tuple(columns),
+        outputs=tuple(map(str, document["outputs"])),
+        affine=None,
+    )
+    if "component" in document:
+        component = _component(document, plugins)
+        return attrs.evolve(step, component=component, state=state_from_json(document["state"]))
+    taken, given = len(step.taken), len(step.outputs)
+    by_column = taken == given and np.ndim(document["scale"]) == 1
+    affine = Affine(
+        center=_array(document["center"], taken),
+        scale=_array(document["scale"], *((taken,) if by_column else (taken, given))),
+        offset=_array(document["offset"], given),
+        log=bool(document["log"]),
+    )
+    return attrs.evolve(step, affine=affine)
+
+
+def _component(document: dict[str, Any], plugins: list[object]) -> object:
+    registry, name = installed().including(plugins), document["component"]["name"]
+    if name not in registry.components(PREPROCESSOR):
+        raise PluginError(
+            f"This model needs the preprocessor {name!r} from {document['package']}. Install that "
+            f"plugin, or pass its class in plugins=. {registry.why_not(PREPROCESSOR, name)}"
+        )
+    component = Builder(registry)(Transform, document["component"], ()).preprocessor
+    _require(component is not None, f"the parameters of {name} are not valid")
+    return component
+
+
+def _network(document: dict[str, Any], inputs: int) -> Network:
+    dtype = {"float32": np.float32, "float64": np.float64}[document["dtype"]]
+    layers = []
+    for layer in document["layers"]:
+        parameters = {**layer["activation"]}
+        kind = ACTIVATIONS[parameters.pop("name")]
+        activation = kind(**{key: float(value) for key, value in parameters.items()})
+        alpha = alpha_of(activation)
+        _require(alpha is None or 0 < alpha < math.inf, "an alpha is not a positive number")
+        weights = _array(layer["weights"], inputs, None, dtype=dtype)
+        inputs = weights.shape[1]
+        layers.append(Layer(weights, _array(layer["biases"], inputs, dtype=dtype), activation))
+    _require(bool(layers), "a network has no layers")
+    return Network(tuple(layers), float(document["share"]))
+
+
+def _array(values: Any, *shape: int | None, dtype: type = np.float64) -> Array:
+    """None stands for any size above 0."""
+    with np.errstate(over="raise"):
+        array: Array = np.array(values, dtype)
+    sizes = zip(array.shape, shape, strict=False)
+    fits = array.ndim == len(shape) and all(size in (got, None) for got, size in sizes)
+    _require(fits and array.size > 0, "an array has the wrong shape")
+    _require(bool(np.isfinite(array).all()), "an array holds something other than numbers")
+    return array
+
+
+def _require(condition: bool, otherwise: str) -> None:
+    if not condition:
+        raise ValueError(otherwise)

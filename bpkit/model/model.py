@@ -1,0 +1,149 @@
+"""A trained model, from the user's columns to predictions in the user's units."""
+
+import os
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from bpkit.data.columns import Columns, Encoded
+from bpkit.engine import threads
+from bpkit.errors import BpkitWarning, DataError, ModelError
+from bpkit.model import classes
+from bpkit.model.intervals import half_widths
+from bpkit.model.networks import Committee, Network
+from bpkit.model.scaling import Scaling
+from bpkit.plugin import Array
+
+BLOCK_VALUES = 40_000
+"""Activations in a block's widest layer, so that it stays in the cache."""
+LEAST_BLOCK = 128
+
+
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Model:
+    """Methods take a data frame, a Table, or an array with the training inputs' columns."""
+
+    columns: Columns
+    input_scaling: Scaling
+    target_scaling: Scaling
+    networks: tuple[Network, ...]
+    residuals: Array | None = None
+    """Held-out absolute errors, in order, x targets."""
+    flat: bool = True
+    """Whether `y` was a vector, not a column."""
+
+    def predict(self, X: Any) -> Array:
+        """Targets or class labels, in the shape that `y` had."""
+        outputs = self._outputs_for(X)
+        return self._shaped(self.labels(outputs) if self.columns.classes else outputs)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Rows x classes, in the order of `classes`."""
+        if not self.columns.classes:
+            raise ModelError("predict_proba needs a classification; see predict_interval.")
+        return classes.probabilities(self._outputs_for(X))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """The low and high ends of intervals that hold about `level` of new rows' targets."""
+        half = half_widths(self.residuals, level)
+        outputs = self._outputs_for(X)
+        return self._shaped(outputs - half), self._shaped(outputs + half)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from bpkit.model.format import save
+
+        save(self, Path(path))
+
+    @property
+    def classes(self) -> Array:
+        return np.array(self.columns.classes)
+
+    def outputs(self, x: Array) -> Array:
+        """From encoded features to targets in the user's units, or to the classes' scores."""
+        with np.errstate(all="ignore"):
+            if len(x) <= LEAST_BLOCK:
+                return self._outputs(x)
+            result = np.empty((len(x), self._width))
+
+            def fill(blocks: list[slice]) -> None:
+                for block in blocks:
+                    # NumPy is slow along short rows, so each column is made contiguous.
+                    result[block] = self._outputs(np.asfortranarray(x[block]))
+
+            block = max(LEAST_BLOCK, BLOCK_VALUES // max(self._committee.width, x.shape[1]))
+            with threads.one_blas_thread():
+                threads.in_parallel(fill, threads.stripes(len(x), block, least=2 * block))
+            return result
+
+    def encoded_outputs(self, encoded: Encoded) -> Array:
+        """`outputs`, with NaN in the rows that lack the history for their lags."""
+        outputs = self.outputs(encoded.x)
+        if self.columns.lagged:
+            outputs[~encoded.usable] = np.nan
+        if self._may_be_undefined:
+            undefined = np.flatnonzero(~np.isfinite(outputs).all(axis=1) & encoded.usable)
+            if len(undefined):
+                raise DataError(
+                    f"Row {undefined[0] + 1} has a value that the model's "
+                    f"{self._may_be_undefined} step cannot take."
+                )
+        return outputs
+
+    def labels(self, outputs: Array) -> Array:
+        """Rows x targets of class labels, or one-hot if the targets were. None if unknown."""
+        indices = classes.decided(outputs)
+        if len(self.columns.targets) > 1:
+            labels = classes.coded(indices, len(self.columns.targets)).astype(np.int64)
+        else:
+            labels = self.columns.decode(indices)[:, None]
+        if self.columns.lagged and (unknown := np.isnan(outputs[:, 0])).any():
+            return np.where(unknown[:, None], np.array(None), labels)
+        return labels
+
+    def describe(self) -> str:
+        """Such as "8 networks 8-30-1 (tanh, linear)"."""
+        kinds = [
+            f"{network} ({', '.join(layer.activation.name for layer in network.layers)})"
+            for network in self.networks
+        ]
+        counts = {kind: kinds.count(kind) for kind in kinds}
+        return " and ".join(f"{n} networks {k}" if n > 1 else k for k, n in counts.items())
+
+    def __repr__(self) -> str:
+        return f"<bpkit.Model for {', '.join(self.columns.targets)}: {self.describe()}>"
+
+    @cached_property
+    def _committee(self) -> Committee:
+        return Committee(self.networks)
+
+    @cached_property
+    def _width(self) -> int:
+        columns = self.columns
+        return self.networks[0].layout.sizes[-1] if columns.classes else len(columns.targets)
+
+    @cached_property
+    def _may_be_undefined(self) -> str:
+        """The names of the input steps that are not linear."""
+        steps = self.input_scaling.steps
+        return " or ".join(step.name for step in steps if not step.affine or step.affine.log)
+
+    def _outputs(self, x: Array) -> Array:
+        scaled = self.input_scaling.apply(x)
+        outputs = self.target_scaling.invert(self._committee(scaled))
+        if self._may_be_undefined:
+            # A squashing activation would hide an infinity.
+            outputs[~np.isfinite(scaled).all(axis=1)] = np.nan
+        return outputs
+
+    def _outputs_for(self, X: Any) -> Array:
+        encoded = self.columns.encode(X)
+        for text in encoded.warnings:
+            warnings.warn(text, BpkitWarning, stacklevel=3)
+        return self.encoded_outputs(encoded)
+
+    def _shaped(self, values: Array) -> Array:
+        return values[:, 0] if self.flat else values

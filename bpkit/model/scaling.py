@@ -1,0 +1,124 @@
+"""Fitted preprocessors, between the user's units and the network's."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from bpkit.errors import PluginError
+from bpkit.plugin import Affine, Array, State
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class FittedStep:
+    """One preprocessor, on some columns or all.
+
+    If it gives as many columns as it takes, they stay in place. Otherwise they follow the columns
+    that it leaves alone.
+    """
+
+    name: str
+    width: int
+    """How many columns there are before this step."""
+    columns: tuple[int, ...] | None
+    outputs: tuple[str, ...]
+    """The names of the columns that it gives."""
+    affine: Affine | None
+    component: Any = None
+    """With `state`, what transforms columns where there is no affine form."""
+    state: State = attrs.field(factory=dict)
+
+    @cached_property
+    def taken(self) -> list[int]:
+        return list(range(self.width) if self.columns is None else self.columns)
+
+    @cached_property
+    def untouched(self) -> list[int]:
+        return sorted(set(range(self.width)).difference(self.taken))
+
+    @property
+    def width_after(self) -> int:
+        return len(self.untouched) + len(self.outputs)
+
+    @cached_property
+    def places_after(self) -> tuple[list[int], list[int]]:
+        """Where the untouched columns and the step's outputs are afterwards."""
+        if len(self.outputs) == len(self.taken):
+            return self.untouched, self.taken
+        kept = len(self.untouched)
+        return list(range(kept)), list(range(kept, self.width_after))
+
+    def apply(self, x: Array) -> Array:
+        if self.columns is None:
+            return self._forward(x)
+        mapped = self._forward(x[:, self.taken])
+        return _merged(self.places_after, (x[:, self.untouched], mapped))
+
+    def invert(self, x: Array) -> Array:
+        if self.columns is None:
+            return self._backward(x)
+        kept, mapped = (x[:, places] for places in self.places_after)
+        return _merged((self.untouched, self.taken), (kept, self._backward(mapped)))
+
+    def names_after(self, names: Sequence[str]) -> list[str]:
+        kept, given = self.places_after
+        by_place = dict(
+            zip(kept + given, [*(names[i] for i in self.untouched), *self.outputs], strict=True)
+        )
+        return [by_place[place] for place in range(self.width_after)]
+
+    @cached_property
+    def inverse(self) -> Affine:
+        """The linear part of the affine form, undone."""
+        assert self.affine
+        return self.affine.inverse()
+
+    def _forward(self, x: Array) -> Array:
+        return (
+            self.affine.apply(x) if self.affine else self._call("transform", x, len(self.outputs))
+        )
+
+    def _backward(self, x: Array) -> Array:
+        if self.affine is None:
+            return self._call("inverse", x, len(self.taken))
+        return self.inverse.apply(np.exp(x) if self.affine.log else x)
+
+    def _call(self, method: str, x: Array, width: int) -> Array:
+        result = np.asarray(getattr(self.component, method)(x.copy(), self.state), np.float64)
+        if result.shape != (len(x), width):
+            raise PluginError(
+                f"The preprocessor {self.name!r} gave shape {result.shape} from {method}, not "
+                f"{(len(x), width)}. If it changes the columns, it needs output_names."
+            )
+        return result
+
+
+@attrs.frozen(eq=False)
+class Scaling:
+    """Steps in order. Arrays are rows x columns."""
+
+    steps: tuple[FittedStep, ...] = ()
+
+    def apply(self, x: Array) -> Array:
+        for step in self.steps:
+            x = step.apply(x)
+        return x
+
+    def invert(self, x: Array) -> Array:
+        for step in reversed(self.steps):
+            x = step.invert(x)
+        return x
+
+    def names_after(self, names: Sequence[str]) -> list[str]:
+        for step in self.steps:
+            names = step.names_after(names)
+        return list(names)
+
+
+def _merged(places: tuple[list[int], list[int]], parts: tuple[Array, Array]) -> Array:
+    merged = np.empty((len(parts[0]), sum(map(len, places))), order="F")
+    for columns, part in zip(places, parts, strict=True):
+        merged[:, columns] = part
+    return merged

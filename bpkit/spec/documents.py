@@ -1,0 +1,120 @@
+"""A spec as plain JSON values: reading it from a file, and making it from Python objects."""
+
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from bpkit.errors import SpecError
+from bpkit.spec.models import Transform
+
+Document: TypeAlias = dict[str, Any]
+Place: TypeAlias = tuple[str | int, ...]
+"""The keys and list positions that lead to a value."""
+
+MOST_BYTES = 4 * 2**20
+MOST_NESTING = 32
+_TOO_DEEP = f"The spec is nested more than {MOST_NESTING} levels deep."
+_HINTS = {
+    "\\": "Write / or \\\\ in a path.",
+    "'": 'JSON takes "double quotes".',
+    **dict.fromkeys("/#", "JSON has no comments."),
+    **dict.fromkeys("}]", "JSON allows no comma after the last item."),
+    **dict.fromkeys("“”，：｛｝［］【】", "That is a full-width or typographic character."),
+}
+
+
+@attrs.frozen
+class Problem:
+    place: Place
+    text: str
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.place)) or 'spec'}: {self.text}"
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that remembers which of its keys were repeated."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.repeated = [key for key, count in Counter(k for k, _ in pairs).items() if count > 1]
+
+
+def read_json(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise SpecError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
+    table = (
+        "" if path.suffix.lower() == ".json" else " To write a spec for a table, use bpkit init."
+    )
+    if len(content) > MOST_BYTES:
+        raise SpecError(f"{path} is over {MOST_BYTES // 2**20} MB, the limit for a spec.{table}")
+    try:
+        return json.loads(content, object_pairs_hook=_Object)
+    except json.JSONDecodeError as error:
+        found = error.doc[error.pos : error.pos + 1]
+        raise SpecError(
+            f"{path} is not valid JSON at line {error.lineno}, column {error.colno}: "
+            f"{error.msg.removesuffix(' at')}. {_HINTS.get(found, '')}".rstrip()
+            + table
+        ) from error
+    except UnicodeDecodeError as error:
+        raise SpecError(f"{path} is not UTF-8 text. Save the spec as UTF-8.{table}") from error
+    except ValueError as error:
+        raise SpecError(f"{path} holds a number with too many digits.") from error
+    except RecursionError as error:
+        raise SpecError(_TOO_DEEP) from error
+
+
+@attrs.define
+class Flattener:
+    """Turns models, components, paths and NumPy values into JSON values."""
+
+    problems: list[Problem] = attrs.field(factory=list)
+    """What JSON cannot hold, or should not have let through."""
+    classes: list[type] = attrs.field(factory=list)
+    """Those of the components that were met as objects."""
+
+    def __call__(self, value: Any, place: Place = ()) -> Any:
+        if len(place) > MOST_NESTING:
+            raise SpecError(_TOO_DEEP)
+        if isinstance(value, np.generic | np.ndarray):
+            value = value.tolist()
+        if isinstance(value, int | float):
+            if not (math.isfinite(value) if isinstance(value, float) else abs(value) < 2**64):
+                self.problems.append(Problem(place, "must be a finite number of ordinary size."))
+            return value
+        if value is None or isinstance(value, str | os.PathLike):
+            return value if value is None else os.fspath(value)
+        if isinstance(value, list | tuple | range):
+            return [self(item, (*place, index)) for index, item in enumerate(value)]
+        if attrs.has(type(value)):
+            value = self._fields(value)
+        if isinstance(value, Mapping):
+            for key in getattr(value, "repeated", ()):
+                self.problems.append(Problem((*place, key), "this key is given twice."))
+            return {str(key): self(item, (*place, str(key))) for key, item in value.items()}
+        self.problems.append(Problem(place, f"{value!r:.60} has no JSON form."))
+        return None
+
+    def _fields(self, model: Any) -> dict[str, Any]:
+        given = {key: v for key, v in attrs.asdict(model, recurse=False).items() if v is not None}
+        if isinstance(model, Transform):
+            return self._fields(given.pop("preprocessor")) | given
+        if not hasattr(model, "name"):
+            return given
+        self.classes.append(type(model))
+        return {"name": model.name, **given}
+
+
+def to_document(model: object) -> Any:
+    return Flattener()(model)

@@ -1,0 +1,170 @@
+"""What a spec can say. A field left as None is filled in once the data is known."""
+
+from typing import Any, Literal
+
+import attrs
+
+from bpkit.engine.activations import Activation
+from bpkit.plugin import (
+    Initializer,
+    Optimizer,
+    Preprocessor,
+    Schedule,
+    StoppingCriterion,
+    param,
+)
+from bpkit.spec.data import Data, Selector
+
+VERSION = 1
+MOST_LAYERS = 100
+MOST_UNITS = 100_000
+MOST_REPEATS = 1000
+
+
+@attrs.frozen(kw_only=True)
+class Layer:
+    """One layer of units."""
+
+    units: int | None = param(
+        default=None, ge=1, le=MOST_UNITS, doc="Needed for hidden layers; the targets set the last."
+    )
+    activation: Activation | None = param(
+        default=None, doc="tanh if hidden, else the task's usual output."
+    )
+    init: Initializer | None = param(default=None, doc="This layer's starting weights.")
+
+
+@attrs.frozen(kw_only=True)
+class Network:
+    """The layers of a network."""
+
+    layers: tuple[Layer, ...] | None = param(
+        default=None, min_items=1, max_items=MOST_LAYERS, doc="Hidden layers, then the output."
+    )
+    hidden: int | tuple[int, ...] | None = param(
+        default=None,
+        ge=1,
+        le=MOST_UNITS,
+        max_items=MOST_LAYERS - 1,
+        doc="Short for tanh layers of these sizes, with the task's usual output.",
+    )
+    init: Initializer | None = param(default=None, doc="For layers with no init of their own.")
+    dtype: Literal["float64", "float32"] = param(default="float64", doc="Precision in training.")
+
+
+@attrs.frozen(kw_only=True)
+class Stage:
+    """One stage of training."""
+
+    optimizer: Optimizer | None = param(default=None, doc="lm, or adam if batch is a row count.")
+    loss: Literal["mse", "sse", "cross_entropy"] | None = param(
+        default=None, doc="mse for regression, cross_entropy for classes."
+    )
+    batch: Literal["full"] | int | None = param(
+        default=None, ge=1, doc="Rows for each update. The default suits the optimizer."
+    )
+    shuffle: bool = param(default=True, doc="Whether each epoch takes the rows in a new order.")
+    weight_decay: float = param(default=0.0, ge=0, doc="Adds weight_decay·Σw²/2 to the loss.")
+    schedules: tuple[Schedule, ...] = param(default=(), doc="Change the rate or α as it goes.")
+    stop: tuple[StoppingCriterion, ...] = param(
+        default=(), doc="Sets the parameters of epochs and validation, and adds other criteria."
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Design:
+    """A network and its training."""
+
+    network: Network | None = param(default=None, doc="The layers.")
+    training: Stage | tuple[Stage, ...] | None = param(
+        default=None, min_items=1, max_items=100, doc="One stage, or several in turn."
+    )
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return self.training if isinstance(self.training, tuple) else (self.training or Stage(),)
+
+    def stage_paths(self, at: str) -> list[tuple[str, Stage]]:
+        """Each stage, with its path in the spec."""
+        if not isinstance(self.training, tuple):
+            return [(f"{at}training", self.stages[0])]
+        return [(f"{at}training.{index}", stage) for index, stage in enumerate(self.training)]
+
+
+@attrs.frozen
+class Transform:
+    """A preprocessor. In JSON, `columns` stands among its parameters."""
+
+    preprocessor: Preprocessor
+    columns: Selector | None = param(default=None, min_items=1, doc="Apply it to these only.")
+
+
+@attrs.frozen(kw_only=True)
+class Preprocess:
+    """Steps that are fitted on the training rows, in order."""
+
+    inputs: tuple[Transform, ...] | None = param(
+        default=None, max_items=100, doc="standard unless given; [] for none."
+    )
+    targets: tuple[Transform, ...] | None = param(
+        default=None, max_items=100, doc="standard, or minmax within a bounded output's range."
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Ensemble:
+    """Several networks in place of one."""
+
+    folds: int | None = param(
+        default=None,
+        ge=2,
+        le=MOST_REPEATS,
+        doc="Average networks that each stop on their own fold.",
+    )
+    used_folds: int | None = param(
+        default=None, ge=1, doc="Train networks for only this many of the folds, to save time."
+    )
+    restarts: int = param(
+        default=1, ge=1, le=MOST_REPEATS, doc="Keep the best of this many starts, by validation."
+    )
+    blend: tuple[Design, ...] = param(
+        default=(), max_items=20, doc="More designs to train on the folds, and weight by error."
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Search:
+    """Every combination of some values, scored by cross-validation on the training rows."""
+
+    grid: dict[str, tuple[Any, ...]] = param(min_items=1, doc="For each path, the values to try.")
+    folds: int = param(default=5, ge=2, le=MOST_REPEATS, doc="Folds of the cross-validation.")
+
+
+@attrs.frozen(kw_only=True)
+class Spec:
+    """A bpkit run. With neither `network` nor `training`, the automatic recipe chooses them."""
+
+    version: Literal[1] = param(default=VERSION, doc="The version of the spec format.")
+    seed: int = param(default=0, ge=0, doc="Decides the split, the weights and the shuffling.")
+    data: Data = param(default=Data(), doc="The table, and the roles of its columns and rows.")
+    preprocess: Preprocess = param(default=Preprocess(), doc="Scaling of inputs and targets.")
+    network: Network | None = param(default=None, doc="The layers.")
+    training: Stage | tuple[Stage, ...] | None = param(
+        default=None, min_items=1, max_items=100, doc="One stage, or several in turn."
+    )
+    ensemble: Ensemble | None = param(default=None, doc="Several networks in place of one.")
+    search: Search | None = param(default=None, doc="Values to choose among.")
+
+    @property
+    def bare(self) -> bool:
+        return self.network is None and self.training is None
+
+    @property
+    def design(self) -> Design:
+        return Design(network=self.network, training=self.training)
+
+    @property
+    def designs(self) -> dict[str, Design]:
+        """The spec's own design, then those blended with it, by the start of their paths."""
+        blend = enumerate(self.ensemble.blend if self.ensemble else ())
+        return {"": self.design} | {f"ensemble.blend.{index}.": each for index, each in blend}

@@ -1,0 +1,108 @@
+"""What the schema cannot say: which parts of a spec go together."""
+
+import math
+from collections.abc import Iterator
+
+from bpkit.engine.activations import Sigmoid, Softmax, Step, alpha_of
+from bpkit.plugin.optimizer import Traits
+from bpkit.plugin.params import per_layer_values
+from bpkit.spec.models import Design, Layer, Network, Spec, Stage
+
+MOST_TRIALS = 10_000
+_FIXED_IN_A_SEARCH = (
+    "seed",
+    "search",
+    "data.path",
+    "data.target",
+    "data.target_path",
+    "data.test_path",
+    "data.task",
+    "data.split",
+)
+
+
+def spec_problems(spec: Spec) -> Iterator[str]:
+    """The problems that show in one section alone, before any default is filled in."""
+    for at, design in spec.designs.items():
+        if design.network:
+            yield from _network_problems(design.network, f"{at}network")
+        for path, stage in design.stage_paths(at):
+            yield from _stage_problems(stage, path)
+    if (ensemble := spec.ensemble) and not ensemble.folds:
+        for key in ("used_folds", "blend"):
+            if getattr(ensemble, key):
+                yield f"ensemble.{key}: this needs ensemble.folds."
+    if spec.search:
+        yield from _grid_problems({path: len(values) for path, values in spec.search.grid.items()})
+
+
+def design_problems(design: Design, at: str) -> Iterator[str]:
+    """The problems between a network and its training. Layers must have been filled in."""
+    assert design.network and design.network.layers
+    layers = design.network.layers
+    for path, stage in design.stage_paths(at):
+        yield from _layer_and_stage_problems(layers, stage, path)
+
+
+def _network_problems(network: Network, at: str) -> Iterator[str]:
+    if network.layers and network.hidden is not None:
+        yield f"{at}: hidden is short for layers, so give only one of them."
+    for index, layer in enumerate((network.layers or ())[:-1]):
+        if layer.units is None:
+            yield f"{at}.layers.{index}.units: a hidden layer needs its number of units."
+        if isinstance(layer.activation, Softmax | Step):
+            yield f"{at}.layers.{index}.activation: {layer.activation.name} is for the last layer."
+
+
+def _stage_problems(stage: Stage, at: str) -> Iterator[str]:
+    for key in ("stop", "schedules"):
+        names = [component.name for component in getattr(stage, key)]
+        for name in dict.fromkeys(name for name in names if names.count(name) > 1):
+            yield f"{at}.{key}: {name} is listed twice."
+    if (optimizer := stage.optimizer) is None:
+        return
+    needs, name = Traits.of(optimizer).needs, optimizer.name
+    if "full_batch" in needs and stage.batch not in (None, "full"):
+        yield f'{at}.batch: {name} works on all rows at once. Use "full", or adam for batches.'
+    if stage.weight_decay and "no_weight_decay" in needs:
+        yield f"{at}.weight_decay: {name} takes no weight decay."
+    if stage.weight_decay and getattr(optimizer, "weight_decay", 0):
+        yield f"{at}.weight_decay: the optimizer has a weight_decay too. Give only one."
+    for index, schedule in enumerate(stage.schedules):
+        if "rate" in getattr(schedule, "needs", ()) and not hasattr(optimizer, "rate"):
+            yield f"{at}.schedules.{index}: {schedule.name} changes the rate, and {name} has none."
+
+
+def _layer_and_stage_problems(layers: tuple[Layer, ...], stage: Stage, at: str) -> Iterator[str]:
+    optimizer, output = stage.optimizer, layers[-1].activation
+    assert optimizer and output
+    if "perceptron" in Traits.of(optimizer).needs:
+        if len(layers) > 1 or not isinstance(output, Step):
+            yield f"{at}.optimizer: {optimizer.name} needs a single layer with activation step."
+        if stage.loss != "sse":
+            yield f"{at}.loss: {optimizer.name} counts its errors with sse."
+    elif isinstance(output, Step):
+        yield f"{at}.optimizer: a step has no slope for {optimizer.name}. Use perceptron."
+    elif stage.loss == "cross_entropy" and not isinstance(output, Softmax | Sigmoid):
+        yield f"{at}.loss: cross_entropy needs a softmax or sigmoid output, not {output.name}."
+    for key, value in per_layer_values(optimizer).items():
+        if isinstance(value, tuple) and len(value) != len(layers):
+            yield (
+                f"{at}.optimizer.{key}: give one number, or one for each of the {len(layers)} "
+                f"layers (hidden, then output); not {len(value)}."
+            )
+    sloped = any(layer.activation and alpha_of(layer.activation) for layer in layers)
+    for index, schedule in enumerate(stage.schedules):
+        if "alpha" in getattr(schedule, "needs", ()) and not sloped:
+            yield f"{at}.schedules.{index}: {schedule.name} needs a sigmoid or tanh layer."
+
+
+def _grid_problems(sizes: dict[str, int]) -> Iterator[str]:
+    if not sizes:
+        yield 'search.grid: name a path to vary, as in {"network.hidden": [[5], [10]]}.'
+    if math.prod(sizes.values()) > MOST_TRIALS:
+        yield f"search.grid: there are more than {MOST_TRIALS:,} combinations, which is the limit."
+    for path in sizes:
+        fixed = any(f"{path}.".startswith(f"{key}.") for key in _FIXED_IN_A_SEARCH)
+        if path == "data" or (fixed and path != "data.split.validation"):
+            yield f"search.grid: {path} cannot vary, since all trials are scored on the same rows."

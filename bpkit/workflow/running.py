@@ -1,0 +1,91 @@
+"""One whole run: read and check, train, then write the run folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from bpkit.data.writing import write_table
+from bpkit.errors import OutputError
+from bpkit.report.comparison import Comparison
+from bpkit.report.result import Result
+from bpkit.spec.loading import Loaded
+from bpkit.workflow.comparing import contenders, run_comparison
+from bpkit.workflow.folder import RunFolder, default_folder
+from bpkit.workflow.job import Job, make_job
+from bpkit.workflow.search import Grid, make_grid, run_search
+from bpkit.workflow.source import DataSource
+from bpkit.workflow.training import Options, run_job
+
+
+@attrs.frozen(kw_only=True)
+class Output:
+    """Where and how to save a run."""
+
+    folder: Path | None = None
+    """None is a new folder under runs/."""
+    force: bool = False
+    resume: bool = False
+    report: bool = True
+
+
+def prepared(loaded: Loaded, source: DataSource) -> Job | Grid:
+    """Everything that can be refused is refused here, before any training."""
+    if loaded.spec.search:
+        return make_grid(loaded, source)
+    return make_job(loaded.spec, source.dataset(loaded.spec), loaded.registry)
+
+
+def checked(loaded: Loaded) -> Job:
+    """The job that the spec would run, or that of a search's first trial. All trials must do."""
+    work = prepared(loaded, DataSource())
+    if isinstance(work, Job):
+        return work
+    jobs: list[Job] = []
+    for candidate in work.candidates:
+        if candidate.problem:
+            raise candidate.problem
+        assert candidate.spec
+        jobs = [
+            *jobs[:1],
+            make_job(candidate.spec, work.datasets[candidate.dataset], work.registry),
+        ]
+    return jobs[0]
+
+
+def execute_comparison(
+    specs: Sequence[Loaded],
+    optimizers: Sequence[str],
+    repeats: int,
+    options: Options,
+    out: Path | None,
+    force: bool,
+) -> Comparison:
+    if out and not force and any((out / name).exists() for name in ("compare.csv", "report.html")):
+        raise OutputError(f"{out} holds earlier results. Choose another --out, or use --force.")
+    comparison = run_comparison(contenders(specs, optimizers), repeats, options)
+    if out:
+        write_table(out / "compare.csv", comparison.table())
+    return comparison
+
+
+def execute(loaded: Loaded, source: DataSource, options: Options, output: Output | None) -> Result:
+    if output is None:
+        return _train(loaded, source, prepared(loaded, source), options)
+    if output.folder:
+        RunFolder(output.folder).check(loaded, force=output.force, resume=output.resume)
+    work = prepared(loaded, source)
+    name = loaded.file.stem if loaded.file else "run"
+    folder = RunFolder(output.folder or default_folder(name, output.resume))
+    with folder.opened(output.resume) as checkpoints:
+        result = _train(loaded, source, work, attrs.evolve(options, checkpoints=checkpoints))
+    result = attrs.evolve(result, folder=folder.path)
+    folder.write(result, loaded)
+    return result
+
+
+def _train(loaded: Loaded, source: DataSource, work: Job | Grid, options: Options) -> Result:
+    result = run_job(work, options) if isinstance(work, Job) else run_search(loaded, work, options)
+    if source.column:
+        return attrs.evolve(result, model=attrs.evolve(result.model, flat=False))
+    return result

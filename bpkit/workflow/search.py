@@ -1,0 +1,183 @@
+"""Trying every combination of a grid by cross-validation, then training the winner."""
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from bpkit.data.dataset import Dataset
+from bpkit.errors import BpkitError, SpecError, TrainingError
+from bpkit.model import classes
+from bpkit.plugin import Array
+from bpkit.plugin.registry import Registry
+from bpkit.report.result import Result, SearchResult, Trial
+from bpkit.report.summary import compact
+from bpkit.spec.documents import to_document
+from bpkit.spec.loading import Loaded
+from bpkit.spec.models import Spec
+from bpkit.workflow.job import make_job
+from bpkit.workflow.source import DataSource
+from bpkit.workflow.training import Options, run_job
+
+MOST_CURVE_POINTS = 20_000
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Candidate:
+    values: dict[str, Any]
+    spec: Spec | None = None
+    dataset: int = 0
+    """Its index among the search's datasets."""
+    problem: BpkitError | None = None
+
+    @property
+    def name(self) -> str:
+        """Whatever else is in the grid, the same spec has the same checkpoints."""
+        text = json.dumps(to_document(attrs.evolve(self.spec, data=None)) if self.spec else None)  # type: ignore[arg-type]
+        return f"trial-{hashlib.sha256((text + compact(self.values)).encode()).hexdigest()[:16]}"
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Grid:
+    """All that a trial needs."""
+
+    candidates: list[Candidate]
+    datasets: list[Dataset]
+    folds: list[tuple[Array, Array]]
+    registry: Registry
+
+
+def make_grid(loaded: Loaded, source: DataSource) -> Grid:
+    assert loaded.spec.search
+    search, datasets = loaded.spec.search, dict[str, Dataset]()
+
+    def candidate(values: dict[str, Any]) -> Candidate:
+        try:
+            spec = loaded.varied({**values, "search": None}).spec
+            key = source.key(spec)
+            if key not in datasets:
+                datasets[key] = source.dataset(spec)
+        except BpkitError as error:
+            return Candidate(values=values, problem=error)
+        return Candidate(values=values, spec=spec, dataset=list(datasets).index(key))
+
+    combinations = itertools.product(*search.grid.values())
+    candidates = [candidate(dict(zip(search.grid, each, strict=True))) for each in combinations]
+    if not datasets:
+        raise candidates[0].problem or SpecError("search.grid: there is nothing to try.")
+    first, *_ = found = list(datasets.values())
+    if len({dataset.columns.task for dataset in found}) > 1:
+        raise SpecError("data.task: the trials imply different tasks, so set it.")
+    # Other lags leave other rows usable. Trials share those that are a test row for none of them.
+    pool = functools.reduce(np.intersect1d, (np.union1d(d.train, d.validation) for d in found))
+    folds = first.folds(search.folds, loaded.spec.seed, pool)
+    return Grid(candidates=candidates, datasets=found, folds=folds, registry=loaded.registry)
+
+
+def run_search(loaded: Loaded, grid: Grid, options: Options) -> Result:
+    began, checkpoints = time.perf_counter(), options.checkpoints
+    if checkpoints:
+        checkpoints.claim(loaded.spec, grid.datasets[0])
+    scored = dict(_scored_folds(grid, options))
+    trials = tuple(
+        _trial(candidate, [scored.get((index, fold)) for fold in range(len(grid.folds))])
+        for index, candidate in enumerate(grid.candidates)
+    )
+    failed = [trial for trial in trials if trial.failure]
+    if len(failed) == len(trials):
+        raise TrainingError(f"Every trial failed. The first: {failed[0].failure}")
+    best = int(np.nanargmin([trial.score for trial in trials]))
+    winner = grid.candidates[best]
+    assert winner.spec
+    job = make_job(winner.spec, grid.datasets[winner.dataset], grid.registry)
+    own = checkpoints and checkpoints.within(winner.name)
+    result = run_job(job, attrs.evolve(options, checkpoints=own))
+    columns = job.dataset.columns
+    measure = (
+        "error rate" if columns.classes else "RMSE" if len(columns.targets) == 1 else "RMSE/SD"
+    )
+    remarks = [
+        f"{len(failed)} of {len(trials)} trials failed. The first: {t.failure}" for t in failed[:1]
+    ]
+    return attrs.evolve(
+        result,
+        search=SearchResult(trials=trials, best=trials[best], measure=measure),
+        seconds=time.perf_counter() - began,
+        remarks=(*remarks, *result.remarks),
+    )
+
+
+def _scored_folds(grid: Grid, options: Options) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+    """The outcome of each trial on each fold: first those that a checkpoint has, then the rest."""
+    checkpoints, waiting, total = options.checkpoints, [], 0
+    rows = hashlib.sha256(np.concatenate([held for _, held in grid.folds]).data).hexdigest()
+    names = [candidate.name for candidate in grid.candidates]
+    for index, candidate in enumerate(grid.candidates):
+        for fold in range(len(grid.folds) if candidate.spec else 0):
+            total += 1
+            saved = checkpoints and checkpoints.read(f"{names[index]}-{fold + 1}")
+            if saved and saved["rows"] == rows:
+                yield (index, fold), saved
+            else:
+                waiting.append((index, fold))
+    with contextlib.closing(options.workers.map(_score, grid, waiting)) as results:
+        for done, (position, outcome) in enumerate(results, total - len(waiting) + 1):
+            index, fold = waiting[position]
+            if checkpoints:
+                checkpoints.write(f"{names[index]}-{fold + 1}", outcome | {"rows": rows})
+            if options.watcher:
+                options.watcher(done, total, None)
+            yield (index, fold), outcome
+
+
+def _score(grid: Grid, task: tuple[int, int]) -> dict[str, Any]:
+    """The held-out fold is only scored. Validation rows come from the other folds."""
+    began, candidate = time.perf_counter(), grid.candidates[task[0]]
+    assert candidate.spec
+    rest, held = grid.folds[task[1]]
+    whole = grid.datasets[candidate.dataset]
+    try:
+        dataset = whole.refit(*whole.validation_split(rest, candidate.spec.seed), held[:0])
+        result = run_job(make_job(candidate.spec, dataset, grid.registry), Options())
+    except BpkitError as error:
+        return {"failure": str(error), "seconds": time.perf_counter() - began}
+    if result.interrupted:
+        raise KeyboardInterrupt
+    outputs, y = result.model.outputs(dataset.x[held]), dataset.y[held]
+    weights = (
+        None
+        if dataset.weights is None or not dataset.weights[held].any()
+        else dataset.weights[held]
+    )
+    with np.errstate(all="ignore"):
+        if dataset.columns.classes:
+            score = np.average(classes.decided(outputs) != y[:, 0], weights=weights)
+        else:
+            errors = np.sqrt(np.average((outputs - y) ** 2, axis=0, weights=weights))
+            spreads = dataset.y[rest].std(axis=0) if len(errors) > 1 else 1
+            score = np.mean(errors / np.where(spreads, spreads, 1))
+    return {
+        "score": float(score),
+        "curve": result.history["loss"][: MOST_CURVE_POINTS * (task[1] == 0)],
+        "seconds": time.perf_counter() - began,
+        "failure": None if np.isfinite(score) else "Its predictions are not finite.",
+    }
+
+
+def _trial(candidate: Candidate, folds: list[Any]) -> Trial:
+    if candidate.problem:
+        return Trial(values=candidate.values, failure=" ".join(str(candidate.problem).split()))
+    trial = Trial(
+        values=candidate.values,
+        seconds=sum(fold["seconds"] for fold in folds),
+        curve=folds[0].get("curve", np.empty(0)),
+        failure=next((fold["failure"] for fold in folds if fold["failure"]), None),
+    )
+    return trial if trial.failure else attrs.evolve(trial, scores=tuple(f["score"] for f in folds))
