@@ -7,3 +7,15 @@ def compiled_code_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BPKIT_CACHE", str(tmp_path_factory.mktemp("compiled")))
         yield
+
+
+@pytest.fixture
+def always_compiled(monkeypatch):
+    monkeypatch.setattr("bpkit.engine.epoch.SECONDS_TO_COMPILE", -1)
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def either_loop(request, monkeypatch):
+    compiled = request.param == "compiled"
+    monkeypatch.setattr("bpkit.engine.epoch.SECONDS_TO_COMPILE", -1 if compiled else float("inf"))
+    return compiled

@@ -13,8 +13,7 @@ class ParticleSwarm(PopulationMethod):
 
     v = inertia·v + c₁r₁(own best − x) + c₂r₂(swarm's best − x)          x += v
 
-    r₁ and r₂ are uniform in (0, 1) for each weight, and v is held within ±max_velocity
-    (Kennedy and Eberhart, 1995).
+    r₁ and r₂ are uniform in (0, 1) for each weight, and v is held within ±max_velocity.
     """
 
     name: ClassVar[str] = "pso"

@@ -111,10 +111,10 @@ def compile_epoch(
     if overridden or batch * max(architecture.layout.sizes) > LARGEST_BATCH_VALUES:
         return None
     varying = tuple(per_layer_values(rule) | ({"rate": 0} if hasattr(rule, "rate") else {}))
-    # One program serves every rate.
-    fixed = rule.having(dict.fromkeys(varying, 0.5))
     try:
+        # One program serves every rate.
+        fixed = rule.having(dict.fromkeys(varying, 0.5))
         program = epoch_program(architecture, problem.loss, batch, weight_decay, fixed, varying)
-    except (TypeError, AttributeError):
+    except (TypeError, AttributeError, ValueError):
         return None
     return CompiledEpoch(problem, rule, batch, program)
