@@ -53,6 +53,22 @@ class Model:
         outputs = self._outputs_for(X)
         return self._shaped(outputs - half), self._shaped(outputs + half)
 
+    def forecast(self, data: Any, steps: int | None = None) -> Array | dict[str, Array]:
+        """The `steps` targets after the last in `data`, each prediction feeding the next.
+
+        Other inputs come from trailing rows with a blank target, whose number is the default for
+        `steps`. A model of several series (`split.group`) gives a dict with an array for each.
+        """
+        from bpkit.model.forecast import forecast
+
+        ahead = forecast(self, data, steps)
+        for text in ahead.warnings:
+            warnings.warn(text, BpkitWarning, stacklevel=2)
+        values = self._shaped(self.labels(ahead.outputs) if self.columns.classes else ahead.outputs)
+        if self.columns.series is None:
+            return values
+        return {str(label): values[rows] for label, rows in ahead.series.items()}
+
     def save(self, path: str | os.PathLike[str]) -> None:
         from bpkit.model.format import save
 

@@ -1,0 +1,131 @@
+"""Forecasting several steps ahead, with each prediction fed back as a lagged input."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from bpkit.data.cells import Flags, Rows, gaps
+from bpkit.data.columns import Columns, Encoded
+from bpkit.data.frames import as_table
+from bpkit.data.inputs import Input, Readings, read_inputs
+from bpkit.data.lags import Timeline
+from bpkit.data.selection import listed
+from bpkit.data.table import Table
+from bpkit.engine import threads
+from bpkit.errors import ModelError
+from bpkit.model import classes
+from bpkit.model.horizon import Horizon, horizon, taken
+from bpkit.plugin import Array
+
+if TYPE_CHECKING:
+    from bpkit.model.model import Model
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Forecast:
+    """One row for each step, series after series."""
+
+    table: Table
+    """The data's columns that say something of these rows, such as their times."""
+    steps_ahead: Rows
+    outputs: Array
+    """As from `Model.outputs`."""
+    filled: Flags
+    """Rows in which an earlier value stood in for a gap."""
+    series: dict[str | None, slice]
+    """The rows of each series. The only key is None if the model has no `split.group`."""
+    warnings: tuple[str, ...]
+
+
+def forecast(model: "Model", data: Any, steps: int | None = None) -> Forecast:
+    """Go on from each series' last target, by default through the rows that follow it."""
+    columns = model.columns
+    if not columns.lagged:
+        raise ModelError(
+            "This model has no lags, so it cannot forecast. Use predict, or train with data.lags, "
+            f'such as {{"{columns.targets[0]}": [1, 2]}}.'
+        )
+    ahead = horizon(columns, as_table(data), steps)
+    sources = list({c.name: attrs.evolve(c, lag=0) for c in columns.inputs}.values())
+    track, carried = _carried_forward(ahead, sources)
+    names = [source.name for source in sources]
+
+    rows = np.concatenate([one.future for one in ahead.series])
+    steps_ahead = np.concatenate([np.arange(len(one.future)) + 1 for one in ahead.series])
+    lags = np.array([column.lag for column in columns.inputs])
+    places = [names.index(column.name) for column in columns.inputs]
+    fed = [place for place, name in enumerate(names) if name in columns.targets]
+    as_inputs = _feedback(columns, [sources[place] for place in fed])
+    cells = (rows[:, None] - lags) * len(names) + places
+
+    def encoded(cells: Rows) -> Encoded:
+        return columns.encoder.encode(Readings(values=track.take(cells)))
+
+    # All the series take each step together.
+    order, results = np.argsort(steps_ahead, kind="stable"), []
+    with threads.one_blas_thread():
+        for done, now in enumerate(np.split(order, np.bincount(steps_ahead).cumsum()[1:-1])):
+            outputs = model.outputs(encoded(cells[now]).x)
+            if not np.isfinite(outputs).all():
+                raise ModelError(
+                    f"The forecast has no finite value at step {done + 1:,}: its inputs have grown "
+                    "without bound, or left the range that the preprocessing can take."
+                )
+            track[rows[now, None], fed] = as_inputs(outputs)
+            results.append(outputs)
+
+    carried[rows[:, None], fed] = False
+    stood_in = carried.take(cells)
+    table, ends = taken(ahead.table, rows), np.cumsum([len(one.future) for one in ahead.series])
+    telling = {name: table[name] for name in table.names if not gaps(table[name]).all()}
+    return Forecast(
+        table=attrs.evolve(table, names=list(telling), columns=list(telling.values())),
+        steps_ahead=steps_ahead,
+        outputs=np.concatenate(results)[np.argsort(order)],
+        filled=stood_in.any(axis=1),
+        series={
+            one.label: slice(end - len(one.future), end)
+            for one, end in zip(ahead.series, ends.tolist(), strict=True)
+        },
+        warnings=(
+            *ahead.notes,
+            *_gap_notes(columns, stood_in),
+            *encoded(cells).warnings,
+        ),
+    )
+
+
+def _carried_forward(ahead: Horizon, sources: Sequence[Input]) -> tuple[Array, Flags]:
+    """Rows x columns of values, each gap holding the last value before it; and where those are."""
+    track = read_inputs(ahead.matched, sources, None, None).values
+    starts = [np.full(one.future.stop - one.start, one.start) for one in ahead.series]
+    timeline, carried = Timeline(np.arange(len(track)), np.concatenate(starts)), np.isnan(track)
+    for values, blank in zip(track.T, carried.T, strict=True):
+        # No lag reaches the gaps that come before a series' first value.
+        values[:] = values[timeline.sources(0, blank)[0]]
+    return track, carried
+
+
+def _feedback(columns: Columns, fed: Sequence[Input]) -> Callable[[Array], Array]:
+    """From outputs to the values that the target columns `fed` would be read as."""
+    places = [columns.targets.index(column.name) for column in fed]
+    if not columns.classes or not fed:
+        if coded := [column.name for column in fed if column.categories]:
+            raise ModelError(
+                f"{coded[0]!r} is a category as an input but a number as a target, so it cannot "
+                "be fed back. Take it out of data.categories, or train a classification."
+            )
+        return lambda outputs: outputs[:, places]
+    count = len(columns.targets)
+    labels = np.eye(count, dtype=int) if count > 1 else np.array([columns.classes], object)
+    texts = [np.array([*map(str, row)], object) for row in labels]
+    table = Table(names=list(columns.targets), columns=texts)
+    by_class = read_inputs(table, fed, None, None).values
+    return lambda outputs: by_class[classes.decided(outputs)]
+
+
+def _gap_notes(columns: Columns, stood_in: Flags) -> list[str]:
+    gappy = {repr(columns.inputs[index].name): 0 for index in np.flatnonzero(stood_in.any(axis=0))}
+    return [f"Gaps in {listed(list(gappy))} take the last value before them."] if gappy else []
