@@ -28,7 +28,9 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASC
 
 
 def is_date_text(text: str) -> bool:
-    return bool(_HINT.search(text) and (_parse(text, True) or _parse(text, False)))
+    return bool(
+        len(text) < 50 and _HINT.search(text) and (_parse(text, True) or _parse(text, False))
+    )
 
 
 def parse_dates(texts: Sequence[str]) -> tuple[NDArray[np.datetime64], str | None]:

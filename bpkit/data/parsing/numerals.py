@@ -18,10 +18,12 @@ _GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", 
 _GAPS |= {"-", "--", "---", "–", "—", "——", "/", "\\", "?", "？", ".", "\\n", "无", "缺失", "缺测"}
 _USUAL_GAPS: dict[Cell, Cell] = dict.fromkeys(["NA", "N/A", "NaN", "nan", "NULL", "?", "-", ""], "")
 
+_ENOUGH_VOTES = 200
+
 # A comparison, a spreadsheet's error, an infinity, or a lab's "not detected".
 _FAILED = re.compile(
     r"[<>≤≥＜＞~≈]=?\s*[-+]?[.,]?\d.*|#(div/0|value|ref|name|num|null|spill|calc)[!?]|###+|err:\d+"
-    r"|[-+]?(inf|infinity|∞)|[-+]?[\d.]+e\+?\d{3,}|n\.?d\.?|bdl|<?lo[dq]|未检出",
+    r"|[-+]?(inf|infinity|∞)|[-+]?[\d.]+e\+?\d{3,}|(?-i:N\.?D|n\.?d)\.?|bdl|<?lo[dq]|未检出",
     re.IGNORECASE,
 )
 _SIGNS = str.maketrans("−–’", "--'", "$€£¥\u200b\ufeff\0")
@@ -66,21 +68,24 @@ def is_number(cell: Cell) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
-def decimal_mark(cells: Iterable[Cell], enough: int = 200) -> str | None:
-    """The mark that most `cells` need. None if all that there is to go by is like "1,013"."""
-    votes, open_comma = {".": 0, ",": 0}, False
+def decimal_mark(cells: Iterable[Cell], unmarked: str | None = ".") -> str | None:
+    """The mark that most `cells` need, or `unmarked` if no number among them has one.
+
+    None if all that there is to go by is like "1,013".
+    """
+    votes, either = {".": 0, ",": 0}, set()
     for cell in cells:
         if isinstance(cell, str) and ("." in cell or "," in cell or "，" in cell):
             fits = [mark for mark in votes if parse_number(cell, mark) is not None]
-            if len(fits) == 2 and "." not in cell:
-                open_comma = True
-            elif len(fits) == 1:
+            if len(fits) == 2:
+                either.add("." if "." in cell else ",")
+            elif fits:
                 votes[fits[0]] += 1
-                if votes[fits[0]] == enough:
+                if votes[fits[0]] == _ENOUGH_VOTES:
                     break
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
-    return None if open_comma else "."
+    return None if "," in either else "." if either else unmarked
 
 
 def plain_numbers(cells: Sequence[Cell], mark: str | None) -> NDArray[np.float64] | None:
@@ -115,7 +120,7 @@ def json_numbers(numerals: bytes) -> NDArray[np.float64] | None:
             return None
     try:
         code = "d" if b"." in numerals else "q"  # Whole numbers pack faster as they are.
-        values = np.frombuffer(struct.pack(f"{len(numbers)}{code}", *numbers), code)
+        values = np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), code)
     except struct.error:
         values = np.array(numbers, np.float64)
     if blanks is None:
@@ -134,7 +139,7 @@ def _bare_numbers(cells: Sequence[Cell], mark: str | None) -> NDArray[np.float64
     except (TypeError, UnicodeError):
         return None
     if mark != ".":
-        if mark is None or b"." in text:
+        if b"." in text or (mark is None and b"," in text):
             return None
         text = text.replace(b",", b".")
     if b"," in text:

@@ -8,11 +8,11 @@ from typing import TextIO
 import attrs
 import numpy as np
 
-from bpkit.data.reading.dialect import split_lines
+from bpkit.data.reading.dialect import WHOLE_LINES, split_lines
 from bpkit.data.reading.grid import Row
 from bpkit.errors import DataError
 
-BLOCK = 1 << 17
+BLOCK = 1 << 18
 """Characters. A block's numbers, as Python objects, stay in the processor's cache."""
 MAX_LINE = 50_000_000
 _LEAST_LINES, _LONGEST_BLOCK = 200, 1 << 21
@@ -30,6 +30,15 @@ class Block:
     count: int
     records: list[Row] | None = None
     """The cells as they were split, if that has been done."""
+
+    def without_last(self, count: int) -> "tuple[Block, Block]":
+        """The block cut before its last `count` lines, if no quote could span the cut."""
+        if self.records is not None or self.count <= count:
+            return Block("", self.line, 0), self
+        upper, kept = self.text.rsplit("\n", count + 1)[0] + "\n", self.count - count
+        return Block(upper, self.line, kept), Block(
+            self.text[len(upper) :], self.line + kept, count
+        )
 
 
 @attrs.define(eq=False)
@@ -51,7 +60,7 @@ class Splitter:
 
     def read_block(self) -> Block | None:
         # The first block is held as rows, which take longer.
-        text = self.file.read(BLOCK if self.line > _LEAST_LINES else BLOCK // 8) + self.read_line()
+        text = self.file.read(BLOCK if self.line > _LEAST_LINES else BLOCK // 16) + self.read_line()
         if not text:
             return None
         text += "" if text.endswith("\n") else "\n"
@@ -86,7 +95,9 @@ class Splitter:
         for line, padded in self.records(block):
             cells = list(map(str.strip, padded))  # type: ignore[arg-type]
             # A lone "" is how a blank is written in a table of one column.
-            if any(cells) or (padded == [""] and '""' in block.text):
+            if any(cells) or (
+                padded == [""] and self.delimiter == WHOLE_LINES and '""' in block.text
+            ):
                 rows.append(Row(line, list(cells)))
         if "'" in block.text or '="' in block.text:
             rows = [Row(line, [_unguarded(str(cell)) for cell in cells]) for line, cells in rows]

@@ -8,14 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bpkit.data.parsing.column import MAX_SPELLINGS, Piece
-from bpkit.data.parsing.numerals import Cell, json_numbers, plain_numbers
+from bpkit.data.parsing.numerals import Cell, decimal_mark, json_numbers, plain_numbers
 from bpkit.data.reading.blocks import Block, Splitter
 from bpkit.data.reading.dialect import BLANKS
 from bpkit.data.reading.grid import Bulk, Frame
 
-_LAST_LINES = 20
+_LAST_LINES = 50
+_BLANK = ",;\t \n"
 _LINE_END = -7_340_981
 """Stands for each line end among the numbers, so that a ragged row shows."""
+_SIGNS = ('"', "'", "#", "otal", "小计", "汇总")
+"""What quotes, comments and subtotals show by."""
 _SLAB_CELLS = 10_000_000
 
 
@@ -24,12 +27,17 @@ def read_bulk(splitter: Splitter, blocks: Iterable[Block], frame: Frame, mark: s
     columns = _Columns(splitter, frame, mark)
     waiting: deque[Block] = deque()
     for block in blocks:
-        if block.text[:200].strip(",;\t \n") or block.text.strip(",;\t \n"):
+        if block.text.lstrip(_BLANK):
             waiting.append(block)
         while sum(later.count for later in list(waiting)[1:]) >= _LAST_LINES:
             columns.add(waiting.popleft())
+    if waiting:
+        blank_lines = waiting[0].text[len(waiting[0].text.rstrip(_BLANK)) :].count("\n")
+        upper, waiting[0] = waiting[0].without_last(blank_lines + _LAST_LINES)
+        if upper.count:
+            columns.add(upper)
     after = [row for block in waiting for row in splitter.rows(block)]
-    return Bulk(np.concatenate(columns.lines), columns.pieces, after)
+    return Bulk(np.concatenate(columns.lines), columns.pieces, after, columns.mark)
 
 
 @attrs.define(eq=False)
@@ -68,12 +76,15 @@ class _Columns:
                 cells = list(zip(*(row.cells for row in rows), strict=True))
                 numbers = [plain_numbers(column, self.mark) for column in cells]
         self.lines.append(lines)
-        self.has_text = any(values is None for values in numbers)
+        unread = [cells[column] for column, values in enumerate(numbers) if values is None]
+        self.has_text = bool(unread)
+        self.mark = self.mark or decimal_mark(set().union(*unread), unmarked=None)
         count = len(lines)
         if not self.slabs or len(self.slabs[0]) < count:
             self.slabs = [np.empty(max(count, _SLAB_CELLS // len(numbers))) for _ in numbers]
-        whole = matrix is not None and not any(sign in block.text for sign in (".", "e", "E"))
-        whole = whole and self.mark == "."
+        # Bare whole numbers have only one spelling.
+        marks = {".", ",", "e", "E"} - {self.splitter.delimiter}
+        whole = matrix is not None and not any(sign in block.text for sign in marks)
         for column, values in enumerate(numbers):
             if values is None or (not whole and self._needs_spelling(column, values)):
                 cells = cells or self._plain_cells(block) or self._split_cells(block)
@@ -90,10 +101,10 @@ class _Columns:
     def _matrix(self, block: Block) -> NDArray[np.float64] | None:
         """The block as numbers, if it holds nothing but bare numerals and blanks."""
         delimiter, width = self.splitter.delimiter, self.frame.width
-        if self.has_text or not block.text.isascii() or self.mark in (None, delimiter):
+        if self.has_text or not block.text.isascii() or self.mark == delimiter:
             return None
         text = block.text.encode()
-        if (b"." if self.mark == "," else b",") in text and delimiter != ",":
+        if any(sign.encode() in text for sign in {".", ","} - {self.mark, delimiter}):
             return None
         if delimiter == BLANKS:
             text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
@@ -115,7 +126,7 @@ class _Columns:
     def _plain_cells(self, block: Block) -> Sequence[Sequence[Cell]]:
         """The block's columns, if each line has the right number of cells and nothing to undo."""
         delimiter, width, text = self.splitter.delimiter, self.frame.width, block.text
-        if not delimiter.isascii() or " " in delimiter or any(c in text for c in "\"'#计总"):
+        if not delimiter.isascii() or " " in delimiter or any(sign in text for sign in _SIGNS):
             return ()
         # With a cell of its own for each line end, every row's length shows.
         cells = text.replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)

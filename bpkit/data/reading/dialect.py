@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 BLANKS, ALIGNED, WHOLE_LINES = " ", "  ", "\x1f"
 """Any whitespace; two spaces or more, for cells that hold single ones; no splitting at all."""
-_CANDIDATES = ("\t", ";", ",", "|", "，", "；", BLANKS, ALIGNED)
+_CANDIDATES = ("\t", ";", "|", ",", "，", "；", BLANKS, ALIGNED)
 _ASCII_TWINS = {"，": ",", "；": ";"}
 _SPACED_NUMBERS = re.compile(r"[-+\d.,eE]+( +[-+\d.,eE]+)+")
 _SAMPLED_CHARACTERS = 100_000
@@ -39,7 +39,7 @@ def detect_delimiter(lines: list[str]) -> str:
     text = "".join(lines[: 2 * count] + lines[2 * count :][-count:])
     # What is in quotes holds no delimiter, and may hold line breaks.
     text = re.sub(
-        r'(?<![^\s,;|，；])"([^"]|"")*"', lambda m: "0" if is_number(m[0][1:-1]) else "x", text
+        r'(?<![^\s,;|，；])"([^"]|"")*"', lambda m: "0.5" if is_number(m[0][1:-1]) else "x", text
     )
     lines = [line[:_SAMPLED_CHARACTERS] for line in text.split("\n") if line.strip()]
     scores = {d: _score(lines, d) for d in _CANDIDATES if d in text or d == BLANKS}
@@ -53,6 +53,9 @@ def _replaced(lines: Iterable[str], old: str, new: str) -> Iterator[str]:
 
 def _score(lines: list[str], delimiter: str) -> tuple[float, int]:
     """The rows of the commonest length that have a value, and one for a header; then all such."""
+    if delimiter in (BLANKS, ALIGNED) and 2 * sum("\t" in line for line in lines) > len(lines):
+        # Among lines with tabs, a title's words must not pass for one more row.
+        lines = [line for line in lines if "\t" in line or not re.search(r"\b\d", line)]
     rows = list(split_lines((line.replace('"', "'") for line in lines), delimiter))
     if delimiter in (BLANKS, ALIGNED):
         rows = [row for row in rows if not any(map(_is_broken_off, row[:20]))]
@@ -68,6 +71,10 @@ def _score(lines: list[str], delimiter: str) -> tuple[float, int]:
     headed = any(least <= len(row) <= length and row not in valued for row in rows)
     if not alike:
         return (1.5, count) if 2 * count > len(lines) else (0, 0)
+    if delimiter == BLANKS and length == 2 and not headed and len(alike) > 1:
+        first_words = {row[0] for row in alike}
+        if len(first_words) == 1 and kind(first_words.pop()) == WORD:
+            return 0, 0  # One column of labels such as "class 1".
     unsplit = any(_SPACED_NUMBERS.fullmatch(c) and not is_number(c) for c in alike[-1][:20])
     return len(alike) + headed - 0.5 * unsplit, 0
 

@@ -34,12 +34,15 @@ def find_table(grid: Grid, source: Source) -> Table:
     if not before:
         raise DataError(f"There are no rows of data in {grid.origin}, only a header or a title.")
     frame, names = _frame(grid, shape, heading, before)
-    mark = source.decimal or _decimal_mark(grid, shape, before)
+    unmarked = "." if grid.delimiter == "," else None
+    mark = source.decimal or _decimal_mark(grid, shape, before, unmarked)
 
     bulk = grid.read_on(frame, mark) if grid.read_on else None
     middle = bulk.columns if bulk else [[] for _ in names]
     rows = before + bulk.after if bulk else before
-    end = len(rows) - count_footer(rows, shape, bulk.columns if bulk else [], mark)
+    if bulk and not mark:
+        mark = bulk.mark or _decimal_mark(grid, shape, rows, unmarked)
+    end = len(rows) - count_footer(rows, shape, middle, mark)
     parts = [frame.fitted(rows[:end][: len(before)]), frame.fitted(rows[len(before) : end])]
     grid.leave_out(rows[end:], "totals or notes below the table")
     top, bottom = (np.array([row.line for row in part], np.int64) for part in parts)
@@ -115,8 +118,8 @@ def _starts_with_row_names(rows: list[Row]) -> bool:
     return len(set(firsts)) == len(firsts) and not has_value(Row(0, list(firsts)))
 
 
-def _decimal_mark(grid: Grid, shape: Shape, rows: list[Row]) -> str | None:
-    mark = decimal_mark(chain.from_iterable(row.cells for row in rows))
+def _decimal_mark(grid: Grid, shape: Shape, rows: list[Row], unmarked: str | None) -> str | None:
+    mark = decimal_mark(chain.from_iterable(row.cells for row in rows), unmarked)
     if mark == "." and grid.delimiter == ";":
         # Semicolons go with decimal commas, so 1.013 beside 998 may be a thousand and thirteen.
         cells = [str(row.at(column)) for row in rows for column in shape.valued]

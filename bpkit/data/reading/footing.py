@@ -1,27 +1,31 @@
 """What stands below the data: totals, other statistics, and notes."""
 
+import math
 import re
 from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from typing import Any
 
+import attrs
 import numpy as np
-from numpy.typing import NDArray
 
+from bpkit.data.cells import Floats
 from bpkit.data.parsing.column import Piece
-from bpkit.data.parsing.numerals import Cell, parse_number, plain_numbers
+from bpkit.data.parsing.numerals import parse_number, plain_numbers
 from bpkit.data.reading.grid import COMMENT, Row
 from bpkit.data.reading.shape import WORD, Shape, has_value, kind
 
 _SEARCHED_ROWS = 50
 _TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|[合总總共小累] *[计計]|总和|求和|汇总|합계|итого"
-_STATISTICS: dict[str, Callable[[NDArray[np.float64]], Any]] = {
+_STATISTICS: dict[str, Callable[[Floats], Any]] = {
     _TOTAL: np.sum,
     "mean|average|avg|平均[值数]?|均值": np.mean,
     "median|中位数": np.median,
     "max(imum)?|最大值?": np.max,
     "min(imum)?|最小值?": np.min,
-    r"sd|std?\.? ?(dev)?|standard deviation|标准偏?差": np.std,
-    "var(iance)?|方差": np.var,
+    r"sd|std?\.? ?(dev)?|standard deviation|标准偏?差": partial(np.std, ddof=1),
+    "var(iance)?|方差": partial(np.var, ddof=1),
     "count|计数|样本数": len,
 }
 _PROSE = re.compile(
@@ -37,24 +41,32 @@ def count_footer(rows: list[Row], shape: Shape, bulk: list[list[Piece]], mark: s
     while top > max(1, len(rows) - _SEARCHED_ROWS) and _is_doubtful(shape, rows[top - 1]):
         top -= 1
     for index in range(max(1, top - 1), len(rows)):
-        above, row = rows[:index], rows[index]
-
-        def amounts(column: int, above: list[Row] = above) -> NDArray[np.float64]:
-            pieces = [[row.at(column) for row in above], *(bulk[column] if bulk else ())]
-            values: NDArray[np.float64] = np.concatenate(
-                [_amounts(piece, mark) for piece in pieces]
-            )
-            return values[~np.isnan(values)]
-
+        row, above = rows[index], _Above(rows[:index], bulk, mark)
         numbers = {c: n for c in shape.valued if (n := parse_number(row.at(c), mark)) is not None}
         with np.errstate(all="ignore"):
-            if _adds_up(numbers, amounts):
-                return len(rows) - index
-            if index >= top and (
-                _is_summary(shape, row, above, numbers, amounts) or _is_note(shape, row, above)
+            if _adds_up(numbers, above) or (
+                index >= top
+                and (_is_summary(shape, row, numbers, above) or _is_note(shape, row, above.rows))
             ):
                 return len(rows) - index
     return 0
+
+
+@attrs.frozen(eq=False)
+class _Above:
+    """The data above a row."""
+
+    rows: list[Row]
+    bulk: list[list[Piece]]
+    mark: str | None
+
+    def pieces(self, column: int) -> list[Floats]:
+        pieces = [[row.at(column) for row in self.rows], *chain(*self.bulk[column : column + 1])]
+        return [_amounts(piece, self.mark) for piece in pieces]
+
+    def amounts(self, column: int) -> Floats:
+        values: Floats = np.concatenate(self.pieces(column))
+        return values[~np.isnan(values)]
 
 
 def _is_doubtful(shape: Shape, row: Row) -> bool:
@@ -74,39 +86,31 @@ def _statistic(row: Row) -> tuple[int, str] | None:
     return None
 
 
-def _is_summary(
-    shape: Shape,
-    row: Row,
-    above: list[Row],
-    numbers: dict[int, float],
-    amounts: Callable[[int], NDArray[np.float64]],
-) -> bool:
-    if (found := _statistic(row)) is None or shape.recurs(row, above):
+def _is_summary(shape: Shape, row: Row, numbers: dict[int, float], above: _Above) -> bool:
+    if (found := _statistic(row)) is None or shape.recurs(row, above.rows):
         return False
     column, key = found
     unlabelled = all(other.at(column) == "" for other in shape.sample if other is not row)
     if column in shape.valued or unlabelled or (key == _TOTAL and column == row.filled[0]):
-        return bool(numbers) or shape.filled > 1
+        return True
     # "Average" or "Max" may be a label, so the arithmetic has to agree.
     agreeing = sum(
-        len(values := amounts(column)) > 1
-        and np.isclose(
-            number, _STATISTICS[key](values), rtol=0.02 + 1 / len(values) * ("dev" in key)
-        )
+        len(values := above.amounts(column)) > 1
+        and math.isclose(number, _STATISTICS[key](values), rel_tol=0.02)
         for column, number in numbers.items()
     )
     return 2 * agreeing > len(numbers)
 
 
-def _adds_up(numbers: dict[int, float], amounts: Callable[[int], NDArray[np.float64]]) -> bool:
+def _adds_up(numbers: dict[int, float], above: _Above) -> bool:
     """Whether `numbers` are the columns' sums, of too many terms for that to be chance."""
     terms = 0
     for column, number in numbers.items():
-        values = amounts(column)
-        if not np.isclose(number, values.sum(), rtol=1e-9, atol=0):
+        if not math.isclose(number, sum(map(np.nansum, above.pieces(column))), rel_tol=1e-9):
             return False
+        values = above.amounts(column)
         count = int(np.count_nonzero(values))
-        terms += count if count > 2 and abs(number) > np.abs(values).max() * 1.05 else 0
+        terms += count if count > 2 and abs(number) > np.abs(values).max() else 0
     return terms >= 6
 
 
@@ -124,10 +128,9 @@ def _is_note(shape: Shape, row: Row, above: list[Row]) -> bool:
     return apart or misplaced or not shape.fits(row) or len(row.lead) > 2 * longest + 8
 
 
-def _amounts(piece: Piece, mark: str | None) -> NDArray[np.float64]:
+def _amounts(piece: Piece, mark: str | None) -> Floats:
     if isinstance(piece, np.ndarray):
         return piece
-    cells: list[Cell] = list(piece)
-    if (values := plain_numbers(cells, mark)) is not None:
+    if (values := plain_numbers(piece, mark)) is not None:
         return values
-    return np.array([parse_number(cell, mark) for cell in cells], np.float64)
+    return np.array([parse_number(cell, mark) for cell in piece], np.float64)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import attrs
 
+from bpkit.data.reading.decoding import NOT_A_TABLE
 from bpkit.data.table import Table
 from bpkit.errors import DataError, SpecError, suggestion
 from bpkit.spec.data import Source
@@ -23,6 +24,7 @@ _SIGNATURES = {
     b"MATLAB 7.3 MAT": _MAT,
     b"\x93NUMPY": _NPY,
 }
+_FOREIGN_SIGNATURES = (b"%PDF-", b"PAR1\x15", b"\x1f\x8b", b"\x80\x04", b"\x80\x05", b"Rar!")
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
@@ -72,6 +74,8 @@ def _format_of(path: Path) -> str:
         start = file.read(32)
     if path.suffix.lower() in (".npz", ".zip"):
         raise DataError(f"{path.name} is an archive. Unpack it, and name one of its files.")
+    if start.startswith(_FOREIGN_SIGNATURES):
+        raise DataError(f"{path.name} is {NOT_A_TABLE}.")
     for signature, found in _SIGNATURES.items():
         if start.startswith(signature):
             return found

@@ -44,6 +44,8 @@ class Bulk:
     columns: list[list[Piece]]
     after: list[Row]
     """The last rows of the file."""
+    mark: str | None
+    """The decimal mark, if it is settled."""
 
 
 @attrs.define(kw_only=True, eq=False)
@@ -119,7 +121,9 @@ class Frame:
         if COMMENT.match(lead):
             # A label may start with # too, but then there are numbers beside it.
             beside = "".join(map(str, row.cells[1:]))
-            misfit = len(row.cells) != self.width or (self.width > 1 and not beside)
+            misfit = len(row.cells) != self.width or (
+                self.width > 1 and not re.search(r"\d", beside)
+            )
             return misfit or (self.grid.delimiter == " " and lead in ("#", "%", "//"))
         return _SUBTOTAL.fullmatch(lead) is not None
 

@@ -47,9 +47,11 @@ class Shape:
         sample = rows[:: max(1, len(rows) // count)]
         sample = [row for row in sample if not COMMENT.match(row.lead)] or sample
         sample = [row for row in sample if has_value(row)] or sample
-        # Lines of details above a short table may outnumber its rows, but hardly its cells.
+        # Titles and details may outnumber the rows of a short table, but have few numbers.
         sizes = [len(row.filled) for row in sample]
-        filled = median_high([size for size in sizes for _ in range(min(size, 10))] or [1])
+        weights = [min(3, list(map(kind, row.cells[:50])).count(VALUE)) or 1 for row in sample]
+        votes = zip(sizes, weights, strict=True)
+        filled = median_high([n for n, weight in votes for _ in range(min(n, 4) * weight)] or [1])
         sample = [r for r, size in zip(sample, sizes, strict=True) if 2 * size > filled] or sample
         length = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
         sample = [row for row in sample if len(row.cells) == length]
@@ -72,7 +74,7 @@ class Shape:
         if filled >= self.filled or filled > max(2, self.filled / 2):
             return True
         # A column of row names has no name itself.
-        unnamed = row.at(self.used[0]) == "" or 1 < len(row.cells) == self.length - 1
+        unnamed = row.at(self.used[0]) == "" or 1 < filled == len(row.cells) == self.length - 1
         return 0 < filled == self.filled - 1 and unnamed
 
     def fits(self, row: Row) -> bool:

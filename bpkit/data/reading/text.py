@@ -11,7 +11,7 @@ from bpkit.data.reading.bulk import read_bulk
 from bpkit.data.reading.decoding import detect_encoding
 from bpkit.data.reading.dialect import BLANKS, WHOLE_LINES, detect_delimiter
 from bpkit.data.reading.finding import find_table
-from bpkit.data.reading.grid import Grid, Row
+from bpkit.data.reading.grid import Grid
 from bpkit.data.table import Table
 from bpkit.errors import DataError
 from bpkit.spec.data import Source
@@ -49,7 +49,7 @@ def _grid(splitter: Splitter, source: Source) -> Grid:
     first = splitter.read_block() or Block("", 1, 0)
     first.text = first.text.lstrip("\ufeff")
     for what, start in _OTHER_FORMATS.items():
-        if first.text[:1] in "<[{# \n" and re.match(start, first.text, re.IGNORECASE):
+        if first.text[:1] in "<[{# \n" and re.match(start, first.text[:1000], re.IGNORECASE):
             raise DataError(f"{origin} is {what}.")
     if stated := _SEPARATOR_LINE.match(first.text):
         first.text = first.text[stated.end() - 1 :]
@@ -58,14 +58,12 @@ def _grid(splitter: Splitter, source: Source) -> Grid:
         or (stated and stated[1])
         or detect_delimiter([line + "\n" for line in first.text.split("\n", 400)[:-1]])
     )
-    if delimiter == "," == source.decimal and '"' not in first.text and not source.delimiter:
-        splitter.delimiter = delimiter = BLANKS
+    if delimiter == "," == source.decimal and not re.search(r"[^-\d,\s]|,.*,", first.text):
+        splitter.delimiter = delimiter = BLANKS  # One column, of numbers like 1,5.
     if not source.transpose and " " not in delimiter:
         check_width(first.text.count(delimiter) // max(1, first.count) + 1, origin)
 
     rows = splitter.rows(first)
-    if delimiter == BLANKS:
-        rows = _with_header_out_of_comment(rows)
     grid = Grid(origin=origin, rows=rows, delimiter=delimiter)
     blocks = map(splitter.complete, iter(splitter.read_block, None))
     for block in blocks:
@@ -76,17 +74,3 @@ def _grid(splitter: Splitter, source: Source) -> Grid:
     if delimiter == WHOLE_LINES and any("," in str(row.cells[0]) for row in rows[1:]):
         grid.notes.append(f'Read {origin} as one column. If it has more, set `delimiter` to ",".')
     return grid
-
-
-def _with_header_out_of_comment(rows: list[Row]) -> list[Row]:
-    """Join a leading # to its next word, so that "# x y" has two cells, as its data have."""
-    return [
-        Row(line, [f"# {cells[1]}", *cells[2:]])
-        if cells[0] in ("#", "%")
-        and len(cells) > 1
-        and len(cells) - 1 == len(rows[-1].cells)
-        and index < 60
-        and all(r.lead[:1] in "#%" for r in rows[:index])
-        else Row(line, cells)
-        for index, (line, cells) in enumerate(rows)
-    ]

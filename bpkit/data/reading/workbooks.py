@@ -33,7 +33,7 @@ def read_workbook(path: Path, source: Source) -> Table:
     first, last = max(0, columns.start - left), max(0, columns.stop - left)
     rows = []
     for line, values in enumerate(sheet["rows"], top + 1):
-        cells = [v if type(v) is float and v == v else _cell(v) for v in values[first:last]]
+        cells = [v if type(v) is float else _cell(v) for v in values[first:last]]
         if line in lines and cells.count("") < len(cells):
             rows.append(Row(line, cells))
     sheet["rows"] = None
@@ -61,9 +61,7 @@ def read_workbook(path: Path, source: Source) -> Table:
 
 
 def _cell(value: Any) -> Cell:
-    if isinstance(value, str):
-        return value.strip()
-    return "#N/A" if value != value else as_cell(value)
+    return value.strip() if isinstance(value, str) else as_cell(value)
 
 
 def _fill_merged_rows(sheet: dict[str, Any]) -> None:
