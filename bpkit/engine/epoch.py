@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from bpkit.engine.compiled import CompiledEpoch
 
 # Rough costs on a current core. They only decide whether compiling is worth its wait.
-SECONDS_PER_UPDATE = 4e-5
+SECONDS_PER_UPDATE = 1e-4
 SECONDS_PER_WEIGHT_AND_ROW = 3e-10
-SECONDS_TO_COMPILE = 0.4
+SECONDS_TO_COMPILE = 0.25
 USUAL_EPOCHS_WITH_VALIDATION = 200
 
 
@@ -32,11 +32,13 @@ def numpy_seconds(stage: Stage, architecture: Architecture, rows: int, validates
     return epochs * (updates * SECONDS_PER_UPDATE + arithmetic)
 
 
-def worth_compiling(stage: Stage, architecture: Architecture, rows: int, validates: bool) -> bool:
+def worth_compiling(
+    stage: Stage, architecture: Architecture, rows: int, validates: bool, alike: int = 1
+) -> bool:
     """Decided from the spec and the shape, never a clock or the cache, so that reruns agree."""
     if "curvature" in Traits.of(stage.optimizer).needs:
         return False
-    return numpy_seconds(stage, architecture, rows, validates) > SECONDS_TO_COMPILE
+    return alike * numpy_seconds(stage, architecture, rows, validates) > SECONDS_TO_COMPILE
 
 
 class Epochs:

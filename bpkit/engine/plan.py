@@ -38,6 +38,8 @@ class Plan:
     initializers: tuple[Initializer, ...]
     stages: tuple[Stage, ...]
     seed: tuple[int, ...]
+    alike: int = 1
+    """How many networks of this design are trained, and so share one compilation."""
 
     def draw_weights(self, rng: np.random.Generator) -> Array:
         layers = []

@@ -38,7 +38,7 @@ class StageRun:
         self.rows = training, validation
         self.seed = (*plan.seed, index)
         self.compiled = worth_compiling(
-            self.stage, plan.architecture, len(training), validation is not None
+            self.stage, plan.architecture, len(training), validation is not None, plan.alike
         )
         self.scorer = next((c.score for c in self.stage.stop if hasattr(c, "score")), None)
         # The two loops round differently. If a longer limit changes the choice, what was done is

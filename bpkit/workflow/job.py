@@ -100,11 +100,12 @@ def _members(spec: Spec, dataset: Dataset, train: Array, inputs: int) -> Iterato
             raise DataError(f"ensemble.folds: the training rows fill only {len(pairs)} folds.")
         # The last folds, since in a time series they are the latest.
         folds = [position[held] for _, held in pairs[-(ensemble.used_folds or len(pairs)) :]]
+    alike = len(folds) * ensemble.restarts
     for index, (at, design) in enumerate(spec.designs.items()):
         plan = planned(design, at, inputs, len(train))
         for fold, held_out in enumerate(folds):
             for start in range(ensemble.restarts):
-                seeded = attrs.evolve(plan, seed=(spec.seed, index, fold, start))
+                seeded = attrs.evolve(plan, seed=(spec.seed, index, fold, start), alike=alike)
                 yield Member(design=index, fold=fold, start=start, plan=seeded, held_out=held_out)
 
 
