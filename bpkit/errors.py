@@ -41,6 +41,10 @@ class TrainingError(BpkitError):
     """Training that gave no usable model."""
 
 
+class ClusterError(TrainingError):
+    """A cluster that failed during the work. Resuming can finish it."""
+
+
 class BpkitWarning(UserWarning):
     """Predictions that deserve a second look, such as extrapolations."""
 

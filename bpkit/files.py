@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,18 +12,26 @@ from bpkit.errors import OutputError
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failure to write as the user's own `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yield a temporary path, in `scratch` or beside `path`, that replaces `path` on success."""
-    partial = (scratch or path.parent) / f".bpkit-{os.getpid()}-{path.name}"
-    try:
+    writer = f"{os.getpid()}-{threading.get_native_id()}"
+    partial = (scratch or path.parent) / f".bpkit-{writer}-{path.name}"
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def write_text(path: Path, text: str, scratch: Path | None = None) -> None:

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
@@ -21,6 +22,9 @@ R = TypeVar("R")
 MOST_STRIPES = 8
 
 _threads: ContextVar[int] = ContextVar("threads", default=0)
+_blas_lock = threading.Lock()
+_blas_users = 0
+_blas_limits: dict[bool, Any] = {}
 
 
 @functools.cache
@@ -37,8 +41,22 @@ def using_threads(count: int) -> Iterator[None]:
         _threads.reset(token)
 
 
-def one_blas_thread() -> contextlib.AbstractContextManager[Any]:
-    return _blas("scipy.linalg" in sys.modules).limit(limits=1)  # type: ignore[no-any-return]
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the last thread to leave is the one that lifts it."""
+    global _blas_users
+    with_scipy = "scipy.linalg" in sys.modules
+    with _blas_lock:
+        if with_scipy not in _blas_limits:
+            _blas_limits[with_scipy] = _blas(with_scipy).limit(limits=1)
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            while _blas_limits and not _blas_users:
+                _blas_limits.popitem()[1].restore_original_limits()
 
 
 @functools.cache

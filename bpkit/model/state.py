@@ -2,19 +2,21 @@
 
 import base64
 import math
+import re
 from typing import Any
 
 import numpy as np
 
-from bpkit.errors import PluginError
+from bpkit.plugin.blame import Blame
 
 _ARRAY, _FLOAT = "$array", "$float"
+_DTYPE = re.compile(r"[<>|][biufcmMSU]\d+(\[\w+\])?")
 
 
 def state_to_json(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else {_FLOAT: str(value)}
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+    if isinstance(value, np.ndarray | np.generic) and _DTYPE.fullmatch(value.dtype.str):
         content = base64.b64encode(value.tobytes()).decode()
         shape = value.shape if isinstance(value, np.ndarray) else None
         return {_ARRAY: content, "dtype": value.dtype.str, "shape": shape}
@@ -24,7 +26,13 @@ def state_to_json(value: Any) -> Any:
         return list(map(state_to_json, value))
     if value is None or isinstance(value, int | str):
         return value
-    raise PluginError(f"A state may hold only arrays and numbers, but one holds {value!r:.60}.")
+    raise TypeError(f"a state may hold only arrays and numbers, not {value!r:.60}.")
+
+
+def require_plain(component: object, state: Any) -> None:
+    """Refuse a state that cannot be saved."""
+    with Blame(component):
+        state_to_json(state)
 
 
 def state_from_json(value: Any) -> Any:
@@ -35,6 +43,8 @@ def state_from_json(value: Any) -> Any:
     if _FLOAT in value:
         return float(value[_FLOAT])
     if _ARRAY in value:
+        if not _DTYPE.fullmatch(value["dtype"]):
+            raise ValueError(f"{value['dtype']!r} is not a type of array")
         flat = np.frombuffer(base64.b64decode(value[_ARRAY]), value["dtype"]).copy()
         return flat[0] if value["shape"] is None else flat.reshape(value["shape"])
     return {key: state_from_json(item) for key, item in value.items()}

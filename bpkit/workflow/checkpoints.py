@@ -1,8 +1,11 @@
 """A run folder's `checkpoint/`: what `--resume` goes on from."""
 
+import contextlib
 import hashlib
 import json
-from collections.abc import Iterator
+import re
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +15,56 @@ import numpy as np
 from bpkit.data.dataset import Dataset
 from bpkit.engine.plan import Plan
 from bpkit.engine.snapshot import Snapshot
-from bpkit.errors import OutputError
-from bpkit.files import write_text
-from bpkit.model.state import state_from_json, state_to_json
+from bpkit.errors import BpkitError, ClusterError, OutputError
+from bpkit.files import write_text, writing
+from bpkit.model.state import require_plain, state_from_json, state_to_json
+from bpkit.plugin import Array
 from bpkit.spec.documents import to_document
 from bpkit.spec.models import Spec
 
 VERSION = 1
 _MAY_CHANGE = ("epochs", "time")
+_OWN = re.compile(r"(run|network-[\d-]+)\.json|trial-[\da-f]{16}(-\d+\.json)?")
+_REPLACED = ".replaced"
+
+
+def _absolute(path: Path) -> Path:
+    """A worker process may have started in another folder."""
+    return path.absolute()
 
 
 @attrs.frozen
 class Checkpoints:
-    folder: Path
+    folder: Path = attrs.field(converter=_absolute)
     scratch: Path | None = None
 
-    def claim(self, spec: Spec, dataset: Dataset) -> None:
+    @contextlib.contextmanager
+    def afresh(self) -> Iterator[None]:
+        """Set an earlier run's checkpoints aside, and put them back if this run fails.
+
+        With no earlier run, those of a failed run stay only if resuming could get past the failure.
+        """
+        aside, earlier = self.folder / _REPLACED, self._own()
+        with writing(self.folder):
+            _delete([aside])
+            _move(earlier, aside)
+        try:
+            yield
+        except Exception as error:
+            may_pass = isinstance(error, ClusterError | OutputError)
+            recurs = isinstance(error, BpkitError) and not may_pass
+            if earlier or recurs or len(self._own()) <= 1:
+                _delete(self._own())
+                _move([aside / path.name for path in earlier], self.folder)
+            raise
+        finally:
+            _delete([aside])
+            with contextlib.suppress(OSError):
+                self.folder.rmdir()
+
+    def claim(self, spec: Spec, data: str) -> None:
         """Record whose checkpoints these are, and refuse those of another run."""
-        own = {"spec": _identity(spec), "data": _digest(dataset)}
+        own = {"spec": _identity(spec), "data": data}
         earlier = self.read("run")
         if earlier is None:
             self.write("run", own)
@@ -43,57 +78,101 @@ class Checkpoints:
     def within(self, name: str) -> "Checkpoints":
         return attrs.evolve(self, folder=self.folder / name)
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str) -> dict[str, Any] | None:
         path = self.folder / f"{name}.json"
         if not path.exists():
             return None
-        try:
+        with self.reading(name):
             document = json.loads(path.read_bytes())
-            if document["version"] != VERSION:
+            if document["version"] > VERSION:
                 raise OutputError(f"{path} is from a later bpkit. Upgrade to resume from it.")
-            return state_from_json(document["content"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise OutputError(f"{path} is damaged. Delete it, and resume without it.") from error
+            return {**state_from_json(document["content"])}
 
-    def write(self, name: str, content: Any) -> None:
+    @contextlib.contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (AttributeError, LookupError, OSError, TypeError, ValueError) as error:
+            way_on = "Start again with --force" if name == "run" else "Delete it, and resume"
+            raise OutputError(f"{self.folder / name}.json is damaged. {way_on}.") from error
+
+    def write(self, name: str, content: dict[str, Any]) -> None:
         text = json.dumps({"version": VERSION, "content": state_to_json(content)})
         write_text(self.folder / f"{name}.json", text, self.scratch)
 
     def save_network(self, name: str, plan: Plan, snapshots: list[Snapshot]) -> None:
         limits = [stage.epoch_limit for stage in plan.stages]
-        self.write(name, {"limits": limits, "stages": [each.to_plain() for each in snapshots]})
+        try:
+            self.write(name, {"limits": limits, "stages": [each.to_plain() for each in snapshots]})
+        except TypeError:
+            for stage, snapshot in zip(plan.stages, snapshots, strict=False):
+                require_plain(stage.optimizer, snapshot.optimizer)
+                for schedule, state in zip(stage.schedules, snapshot.schedules, strict=True):
+                    require_plain(schedule, state)
+                for criterion in stage.stop:
+                    require_plain(criterion, snapshot.criteria.get(criterion.name))
+            raise
 
     def load_network(self, name: str, plan: Plan) -> list[Snapshot]:
         """The stages that an unbroken run with the present limits would have passed through."""
-        saved = self.read(name) or {"limits": [], "stages": []}
-        snapshots = []
-        for stage, limit, plain in zip(plan.stages, saved["limits"], saved["stages"], strict=False):
-            snapshot = Snapshot.from_plain(plain)
-            needs = [getattr(part, "needs", ()) for part in (stage.optimizer, *stage.schedules)]
-            paced = any("epoch_limit" in each for each in needs)
-            if snapshot.now.epoch > stage.epoch_limit or (paced and limit != stage.epoch_limit):
-                break
-            snapshots.append(snapshot)
+        saved, snapshots = self.read(name) or {"limits": [], "stages": []}, []
+        with self.reading(name):
+            stages = zip(plan.stages, saved["limits"], saved["stages"], strict=False)
+            for stage, limit, plain in stages:
+                snapshot = Snapshot.from_plain(plain)
+                needs = [getattr(part, "needs", ()) for part in (stage.optimizer, *stage.schedules)]
+                paced = any("epoch_limit" in each for each in needs)
+                if snapshot.now.epoch > stage.epoch_limit or (paced and limit != stage.epoch_limit):
+                    break
+                snapshots.append(snapshot)
         return snapshots
+
+    def _own(self) -> list[Path]:
+        """A folder of this name may hold the user's files too."""
+        return [path for path in self.folder.glob("*") if _OWN.fullmatch(path.name)]
+
+
+def dataset_digest(dataset: Dataset) -> str:
+    return digest([dataset.x, dataset.y, dataset.train, dataset.validation, dataset.weights])
+
+
+def digest(arrays: Iterable[Array | None]) -> str:
+    hashed = hashlib.sha256()
+    for array in arrays:
+        if array is not None and array.dtype.kind in "OM":
+            hashed.update(ascii(array.tolist()).encode())
+        elif array is not None:
+            hashed.update(np.ascontiguousarray(array).data)
+    return hashed.hexdigest()
+
+
+def _move(paths: list[Path], folder: Path) -> None:
+    for path in paths:
+        folder.mkdir(exist_ok=True)
+        path.replace(folder / path.name)
+
+
+def _delete(paths: list[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def _identity(spec: Spec) -> Any:
+    """What a resumed run must share with the first. The data is compared by its digest."""
+
     def fixed(node: Any, key: str) -> Any:
         if isinstance(node, list):
             kept = [item for item in node if key != "stop" or item["name"] not in _MAY_CHANGE]
-            return [fixed(item, key) for item in kept]
-        if isinstance(node, dict):
-            return {k: fixed(item, k) for k, item in node.items() if k not in ("data", "grid")}
-        return node
+            return [fixed(item, "") for item in kept]
+        return {k: fixed(item, k) for k, item in node.items()} if isinstance(node, dict) else node
 
-    return fixed(to_document(spec), "")
-
-
-def _digest(dataset: Dataset) -> str:
-    digest = hashlib.sha256()
-    for array in (dataset.x, dataset.y, dataset.train, dataset.validation, dataset.weights):
-        digest.update(b"" if array is None else np.ascontiguousarray(array).data)
-    return digest.hexdigest()
+    document = to_document(spec)
+    del document["data"]
+    document.get("search", {}).pop("grid", None)
+    return fixed(document, "")
 
 
 def _differences(old: Any, new: Any, path: str = "") -> Iterator[str]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from bpkit.engine import threads
-from bpkit.errors import SpecError, TrainingError
+from bpkit.errors import ClusterError, SpecError
+from bpkit.workflow.parallel import with_threads
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -23,6 +23,8 @@ def on_cluster(
     address: str, work: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
 ) -> Generator[tuple[int, Any], None, None]:
     """`shared` goes to each worker once. Dask does a lost worker's items again on another."""
+    if not items:
+        return
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
@@ -44,10 +46,11 @@ def on_cluster(
             }
             for future in as_completed(futures, loop=client.loop):
                 yield futures[future], future.result()
-        except (CancelledError, KilledWorker, TimeoutError) as error:
-            raise TrainingError(f"The cluster at {address} lost its workers: {error!r}") from error
+        except (CancelledError, KilledWorker, OSError) as error:
+            raise ClusterError(
+                f"The cluster at {address} has no workers, or lost them: {error!r}"
+            ) from error
 
 
 def _in_worker(work: Callable[[Any, Any], Any], shared: _Sealed, item: _Sealed) -> Any:
-    with threads.using_threads(1):
-        return work(shared.value, item.value)
+    return with_threads(1, work, shared.value, item.value)

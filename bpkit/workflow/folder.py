@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,8 +11,8 @@ import attrs
 import numpy as np
 
 from bpkit.data.writing import write_table
-from bpkit.errors import OutputError, TrainingError
-from bpkit.files import write_json, write_text
+from bpkit.errors import OutputError
+from bpkit.files import write_json, write_text, writing
 from bpkit.model import format as model_format
 from bpkit.report.predictions import Sheet
 from bpkit.report.result import Result
@@ -45,7 +44,7 @@ def default_folder(name: str, resume: bool) -> Path:
         return RUNS / f"{name}-{latest}"
     for number in itertools.count(latest + 1):
         # Making the folder is what claims it, so runs that start together get one each.
-        with _writing(RUNS), contextlib.suppress(FileExistsError):
+        with writing(RUNS), contextlib.suppress(FileExistsError):
             (path := RUNS / f"{name}-{number}").mkdir(parents=True)
             return path
     raise AssertionError
@@ -77,25 +76,21 @@ class RunFolder:
 
     @contextlib.contextmanager
     def opened(self, resume: bool) -> Iterator[Checkpoints]:
-        """If the run fails, nothing of it stays. An earlier run's results stay until replaced."""
-        checkpoints = self.path / CHECKPOINT
-        with _writing(self.path):
+        """An earlier run's results stay until they are replaced."""
+        with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            if self._holds_a_run and not resume:
-                shutil.rmtree(checkpoints)
+        checkpoints = Checkpoints(self.path / CHECKPOINT, self.scratch)
         try:
-            yield Checkpoints(checkpoints, self.scratch)
-        except TrainingError:
-            if not resume:
-                shutil.rmtree(checkpoints, ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    self.path.rmdir()
-            raise
+            with contextlib.nullcontext() if resume and self._holds_a_run else checkpoints.afresh():
+                yield checkpoints
+        finally:
+            with contextlib.suppress(OSError):
+                self.path.rmdir()  # Only if a failed run has left it empty.
 
     def write(self, result: Result, loaded: Loaded) -> None:
         path, scratch = self.path, self.scratch
         model_format.save(result.model, path / "model.json", scratch)
-        with _writing(path):
+        with writing(path):
             for stale in [*(path / name for name in FILES[1:]), *self._figures()]:
                 stale.unlink(missing_ok=True)
         write_json(path / "spec.json", to_document(result.spec), scratch)
@@ -136,11 +131,3 @@ def _histories(result: Result) -> Sheet:
         for name in dict.fromkeys(name for history in histories for name in history)
     }
     return columns | {"network": np.repeat(labels, lengths)}
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"Cannot write in {path}: {error.strerror}.") from error

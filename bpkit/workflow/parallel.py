@@ -1,24 +1,28 @@
 """Doing independent pieces of work in this process, in joblib's workers or on a Dask cluster.
 
 This process always takes its share, so a short job is done before any worker has started, and
-Ctrl-C finds a network here to keep. Which process does a piece never changes its result.
+Ctrl-C finds a network here to keep. Which process does a piece never changes its result, so a
+piece that fails in a worker, for whatever reason, is done again here.
 """
 
 import collections
+import contextlib
 import functools
 import multiprocessing
 import os
 import queue
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
+from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 import attrs
 
 from bpkit.engine import threads
-from bpkit.errors import SpecError, TrainingError
+from bpkit.errors import SpecError
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -29,6 +33,8 @@ WORTH_WORKERS = 0.1
 IDLE_SECONDS = 60
 
 _pools: dict[tuple[int, int], Any] = {}
+"""By the process that owns them, and their size."""
+_pools_lock = threading.Lock()
 
 
 @attrs.frozen(kw_only=True)
@@ -39,8 +45,10 @@ class Workers:
 
     @jobs.validator
     def _check(self, _: object, jobs: object) -> None:
-        if not (jobs is None or (isinstance(jobs, int) and (jobs > 0 or jobs == -1))):
+        if not (jobs is None or (isinstance(jobs, Integral) and (int(jobs) > 0 or jobs == -1))):
             raise SpecError(f"jobs must be a number of cores, or -1 for all; not {jobs!r}.")
+        if jobs is not None and self.scheduler:
+            raise SpecError("With a scheduler, the cluster's workers set the cores. Remove jobs.")
 
     @property
     def cores(self) -> int:
@@ -57,128 +65,146 @@ class Workers:
         processes: bool = True,
     ) -> Generator[tuple[int, R], None, None]:
         """Each item's index and result, as they come. In this process, `here` does the work."""
-        if self.scheduler and processes:
+        if self.scheduler:
             from bpkit.workflow.cluster import on_cluster
 
             yield from on_cluster(self.scheduler, work, shared, items)
             return
-        others = min(self.cores, len(items)) - 1 if processes else 0
-        each = self.cores // (max(others, 0) + 1)
-        team = _Team(functools.partial(_in_worker, work, shared, each), items, others)
+        others = max(min(self.cores, len(items)) - 1, 0) if processes else 0
+        each = self.cores // (others + 1)
+        team = _Team(functools.partial(with_threads, each, work, shared), items, others)
         try:
-            while (task := team.next_task()) is not None:
-                with threads.using_threads(each):
-                    result = (here or work)(shared, task[1])
-                yield task[0], result
-                yield from team.finished(wait=False)
-            yield from team.finished(wait=True)
+            while True:
+                if task := team.take():
+                    result = with_threads(each, here or work, shared, task[1])
+                    # The workers' results come first, since this one may be an interruption.
+                    yield from team.results(wait=False)
+                    yield task[0], result
+                elif team.away:
+                    yield from team.results(wait=True)
+                else:
+                    return
         finally:
             team.dismiss()
+
+
+def with_threads(count: int, work: Callable[[S, T], R], shared: S, item: T) -> R:
+    with threads.using_threads(count):
+        return work(shared, item)
+
+
+def stop_workers() -> None:
+    """End the worker processes now, so that exiting does not wait for them."""
+    with _pools_lock:
+        for key in [key for key in _pools if key[0] == os.getpid()]:
+            _pools.pop(key).shutdown(wait=True, kill_workers=True)
 
 
 class _Team(Generic[T, R]):
     """One thread for each worker process, which hands it items and waits."""
 
     def __init__(self, work: Callable[[T], R], items: Sequence[T], size: int) -> None:
+        self.away = 0
+        """Items that a worker took, and that `results` has not met again."""
         self._work, self._size = work, size
         self._waiting = collections.deque(enumerate(items))
-        self._results: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
-        self._away = 0
+        self._back: queue.SimpleQueue[tuple[tuple[int, T], list[R]]] = queue.SimpleQueue()
         self._lock, self._over = threading.Lock(), threading.Event()
-        if size > 0:
-            threading.Thread(target=self._start, daemon=True).start()
+        for _ in range(size):
+            threading.Thread(target=self._serve, daemon=True).start()
 
-    def next_task(self, away: int = 0) -> tuple[int, T] | None:
+    def take(self, away: int = 0) -> tuple[int, T] | None:
         with self._lock:
             if not self._waiting:
                 return None
-            self._away += away
+            self.away += away
             return self._waiting.popleft()
 
-    def finished(self, wait: bool) -> Generator[tuple[int, R], None, None]:
-        while self._away and (wait or not self._results.empty()):
+    def results(self, wait: bool) -> Generator[tuple[int, R], None, None]:
+        """Those that are in. An item that came back with none is next in line."""
+        while wait or not self._back.empty():
             try:
                 # On Windows, Ctrl-C cannot end a wait that has no timeout.
-                index, future = self._results.get(timeout=0.2)
+                task, result = self._back.get(timeout=0.2)
             except queue.Empty:
                 continue
             with self._lock:
-                self._away -= 1
-            yield index, _result(future)
+                self.away, wait = self.away - 1, False
+                if not result:
+                    self._waiting.appendleft(task)
+            if result:
+                yield task[0], result[0]
 
     def dismiss(self) -> None:
-        self._over.set()
-        with self._lock:
+        with _pools_lock, self._lock:
+            self._over.set()
             self._waiting.clear()
-        if self._away:
+        if self.away:
             stop_workers()
 
-    def _start(self) -> None:
+    def _serve(self) -> None:
+        """Until the items run out, or anything goes wrong."""
         key = os.getpid(), self._size
         if key not in _pools and (self._over.wait(WORTH_WORKERS) or not self._waiting):
             return
-        # If workers cannot start, this process does everything.
-        try:
-            if key not in _pools:
-                _pools[key] = _new_pool(self._size)
+        with contextlib.suppress(BaseException):
+            pool = self._ready_pool(key)
+            while task := self.take(away=1):
+                result: list[R] = []
+                try:
+                    result.append(pool.submit(self._work, task[1]).result())
+                finally:
+                    self._back.put((task, result))
+
+    def _ready_pool(self, key: tuple[int, int]) -> Any:
+        from concurrent.futures import BrokenExecutor, CancelledError
+
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        # Under the lock, no worker starts after the work is over, when Python may be exiting.
+        with _pools_lock:
+            if self._over.is_set():
+                raise CancelledError
+            _shield_children()
+            ready = None
+            with contextlib.suppress(KeyError, BrokenExecutor):
+                ready = _pools[key].submit(_warm_up)
+            if ready is None:
+                limits = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
+                _pools[key] = ProcessPoolExecutor(
+                    self._size,
+                    timeout=IDLE_SECONDS,
+                    initializer=_become_worker,
+                    initargs=(os.getpid(),),
+                    env=dict.fromkeys(limits, "1"),
+                )
+                ready = _pools[key].submit(_warm_up)
             pool = _pools[key]
-            for _ in range(self._size):
-                ready = pool.submit(_warm_up)
-                ready.add_done_callback(functools.partial(self._feed, pool, None))
-        except (RuntimeError, OSError):
-            _pools.pop(key, None)
-
-    def _feed(self, pool: Any, index: int | None, future: Any) -> None:
-        """Take in a worker's result, and give it the next item."""
-        task = None if future.cancelled() or future.exception() else self.next_task(away=1)
-        if index is not None:
-            self._results.put((index, future))
-        if task is not None:
-            following = pool.submit(self._work, task[1])
-            following.add_done_callback(functools.partial(self._feed, pool, task[0]))
+        ready.result()
+        return pool
 
 
-def stop_workers() -> None:
-    """End the worker processes now, so that exiting does not wait for them."""
-    for key in [key for key in _pools if key[0] == os.getpid()]:
-        _pools.pop(key).shutdown(wait=True, kill_workers=True)
+def _shield_children() -> None:
+    """Processes inherit this thread's blocked signals, so Ctrl-C cannot hit one as it starts."""
+    if sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()  # Starting it would unblock the signal again.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
-def _result(future: Any) -> Any:
-    from concurrent.futures import BrokenExecutor
-
-    try:
-        return future.result()
-    except BrokenExecutor as error:
-        stop_workers()
-        raise TrainingError(
-            "A worker process died, perhaps for lack of memory. Try one job (--jobs 1)."
-        ) from error
-
-
-def _new_pool(size: int) -> Any:
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    single = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1")
-    return ProcessPoolExecutor(size, timeout=IDLE_SECONDS, initializer=_become_worker, env=single)
-
-
-def _become_worker() -> None:
+def _become_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def follow(parent: int) -> None:
+    def follow() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
-    threading.Thread(target=follow, args=(os.getppid(),), daemon=True).start()
+    if sys.platform != "win32":
+        threading.Thread(target=follow, daemon=True).start()
 
 
 def _warm_up() -> None:
     import bpkit.workflow.training  # noqa: F401
-
-
-def _in_worker(work: Callable[[S, T], R], shared: S, thread_count: int, item: T) -> R:
-    with threads.using_threads(thread_count):
-        return work(shared, item)

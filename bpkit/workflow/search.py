@@ -18,11 +18,11 @@ from bpkit.model import classes
 from bpkit.plugin import Array
 from bpkit.plugin.registry import Registry
 from bpkit.report.result import Result, SearchResult, Trial
-from bpkit.report.summary import compact
 from bpkit.spec.documents import to_document
 from bpkit.spec.loading import Loaded
 from bpkit.spec.models import Spec
-from bpkit.workflow.job import make_job
+from bpkit.workflow.checkpoints import dataset_digest, digest
+from bpkit.workflow.job import Job, make_job
 from bpkit.workflow.source import DataSource
 from bpkit.workflow.training import Options, run_job
 
@@ -37,12 +37,6 @@ class Candidate:
     """Its index among the search's datasets."""
     problem: BpkitError | None = None
 
-    @property
-    def name(self) -> str:
-        """Whatever else is in the grid, the same spec has the same checkpoints."""
-        text = json.dumps(to_document(attrs.evolve(self.spec, data=None)) if self.spec else None)  # type: ignore[arg-type]
-        return f"trial-{hashlib.sha256((text + compact(self.values)).encode()).hexdigest()[:16]}"
-
 
 @attrs.frozen(kw_only=True, eq=False)
 class Grid:
@@ -52,6 +46,24 @@ class Grid:
     datasets: list[Dataset]
     folds: list[tuple[Array, Array]]
     registry: Registry
+    weighted: bool
+    """Whether scores count the rows' weights. If trials differ in those, they cannot."""
+
+    def job(self, candidate: Candidate) -> Job:
+        if candidate.spec is None:
+            raise candidate.problem or AssertionError
+        return make_job(candidate.spec, self.datasets[candidate.dataset], self.registry)
+
+    def trial_names(self) -> list[str]:
+        """For checkpoints. Whatever else is in the grid, a trial on the same rows has one name."""
+        rows = [digest(itertools.chain(*self.folds)), self.weighted]
+        digests = list(map(dataset_digest, self.datasets))
+        names = []
+        for candidate in self.candidates:
+            spec = to_document(candidate.spec or {}) | {"data": digests[candidate.dataset]}
+            text = json.dumps([spec, rows])
+            names.append(f"trial-{hashlib.sha256(text.encode()).hexdigest()[:16]}")
+        return names
 
 
 def make_grid(loaded: Loaded, source: DataSource) -> Grid:
@@ -78,14 +90,37 @@ def make_grid(loaded: Loaded, source: DataSource) -> Grid:
     # Other lags leave other rows usable. Trials share those that are a test row for none of them.
     pool = functools.reduce(np.intersect1d, (np.union1d(d.train, d.validation) for d in found))
     folds = first.folds(search.folds, loaded.spec.seed, pool)
-    return Grid(candidates=candidates, datasets=found, folds=folds, registry=loaded.registry)
+    weightings = {(d.data.weights, repr(d.data.class_weights)) for d in found}
+    grid = Grid(
+        candidates=candidates,
+        datasets=found,
+        folds=folds,
+        registry=loaded.registry,
+        weighted=first.weights is not None and len(weightings) == 1,
+    )
+    _require_one_that_runs(grid)
+    return grid
+
+
+def _require_one_that_runs(grid: Grid) -> None:
+    problems = []
+    for candidate in grid.candidates:
+        try:
+            grid.job(candidate)
+        except BpkitError as error:
+            problems.append(error)
+        else:
+            return
+    raise problems[0]
 
 
 def run_search(loaded: Loaded, grid: Grid, options: Options) -> Result:
     began, checkpoints = time.perf_counter(), options.checkpoints
+    names = grid.trial_names() if checkpoints else []
     if checkpoints:
-        checkpoints.claim(loaded.spec, grid.datasets[0])
-    scored = dict(_scored_folds(grid, options))
+        first = grid.datasets[0]
+        checkpoints.claim(loaded.spec, digest([*first.table.columns, first.y]))
+    scored = dict(_scored_folds(grid, names, options))
     trials = tuple(
         _trial(candidate, [scored.get((index, fold)) for fold in range(len(grid.folds))])
         for index, candidate in enumerate(grid.candidates)
@@ -94,10 +129,8 @@ def run_search(loaded: Loaded, grid: Grid, options: Options) -> Result:
     if len(failed) == len(trials):
         raise TrainingError(f"Every trial failed. The first: {failed[0].failure}")
     best = int(np.nanargmin([trial.score for trial in trials]))
-    winner = grid.candidates[best]
-    assert winner.spec
-    job = make_job(winner.spec, grid.datasets[winner.dataset], grid.registry)
-    own = checkpoints and checkpoints.within(winner.name)
+    job = grid.job(grid.candidates[best])
+    own = checkpoints and checkpoints.within(names[best])
     result = run_job(job, attrs.evolve(options, checkpoints=own))
     columns = job.dataset.columns
     measure = (
@@ -114,16 +147,16 @@ def run_search(loaded: Loaded, grid: Grid, options: Options) -> Result:
     )
 
 
-def _scored_folds(grid: Grid, options: Options) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+def _scored_folds(
+    grid: Grid, names: list[str], options: Options
+) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
     """The outcome of each trial on each fold: first those that a checkpoint has, then the rest."""
     checkpoints, waiting, total = options.checkpoints, [], 0
-    rows = hashlib.sha256(np.concatenate([held for _, held in grid.folds]).data).hexdigest()
-    names = [candidate.name for candidate in grid.candidates]
     for index, candidate in enumerate(grid.candidates):
         for fold in range(len(grid.folds) if candidate.spec else 0):
             total += 1
             saved = checkpoints and checkpoints.read(f"{names[index]}-{fold + 1}")
-            if saved and saved["rows"] == rows:
+            if saved:
                 yield (index, fold), saved
             else:
                 waiting.append((index, fold))
@@ -131,7 +164,7 @@ def _scored_folds(grid: Grid, options: Options) -> Iterator[tuple[tuple[int, int
         for done, (position, outcome) in enumerate(results, total - len(waiting) + 1):
             index, fold = waiting[position]
             if checkpoints:
-                checkpoints.write(f"{names[index]}-{fold + 1}", outcome | {"rows": rows})
+                checkpoints.write(f"{names[index]}-{fold + 1}", outcome)
             if options.watcher:
                 options.watcher(done, total, None)
             yield (index, fold), outcome
@@ -146,16 +179,14 @@ def _score(grid: Grid, task: tuple[int, int]) -> dict[str, Any]:
     try:
         dataset = whole.refit(*whole.validation_split(rest, candidate.spec.seed), held[:0])
         result = run_job(make_job(candidate.spec, dataset, grid.registry), Options())
-    except BpkitError as error:
-        return {"failure": str(error), "seconds": time.perf_counter() - began}
+        outputs, y = result.model.outputs(dataset.x[held]), dataset.y[held]
+    except (BpkitError, MemoryError) as error:
+        return {"failure": str(error) or repr(error), "seconds": time.perf_counter() - began}
     if result.interrupted:
         raise KeyboardInterrupt
-    outputs, y = result.model.outputs(dataset.x[held]), dataset.y[held]
-    weights = (
-        None
-        if dataset.weights is None or not dataset.weights[held].any()
-        else dataset.weights[held]
-    )
+    weights = None
+    if grid.weighted and dataset.weights is not None and dataset.weights[held].any():
+        weights = dataset.weights[held]
     with np.errstate(all="ignore"):
         if dataset.columns.classes:
             score = np.average(classes.decided(outputs) != y[:, 0], weights=weights)

@@ -8,9 +8,10 @@ import attrs
 
 from bpkit.engine.snapshot import Snapshot
 from bpkit.engine.training import Outcome, train
+from bpkit.errors import SpecError
 from bpkit.plugin import Progress
 from bpkit.report.result import Result, Training
-from bpkit.workflow.checkpoints import Checkpoints
+from bpkit.workflow.checkpoints import Checkpoints, dataset_digest
 from bpkit.workflow.combining import combined
 from bpkit.workflow.job import Job, Member, ScaledRows
 from bpkit.workflow.parallel import Workers
@@ -32,6 +33,10 @@ class Options:
     on_epoch: Callable[[Progress], object] | None = None
     watcher: Watcher | None = None
 
+    def __attrs_post_init__(self) -> None:
+        if self.on_epoch and self.workers.scheduler:
+            raise SpecError("on_epoch cannot watch networks on a cluster. Remove it, or scheduler.")
+
 
 @attrs.frozen(eq=False)
 class _Task:
@@ -43,7 +48,7 @@ class _Task:
 def run_job(job: Job, options: Options) -> Result:
     began, checkpoints = time.perf_counter(), options.checkpoints
     if checkpoints:
-        checkpoints.claim(job.spec, job.dataset)
+        checkpoints.claim(job.spec, dataset_digest(job.dataset))
     tasks = [
         _Task(
             member,
