@@ -98,7 +98,12 @@ class Emitter:
         """The first lane, repeated."""
         if vector.type.count == width:
             return vector
-        return self.builder.shuffle_vector(vector, vector, self.constant(0, width, LANE))
+        return self.shuffle(vector, vector, [0] * width)
+
+    def shuffle(self, a: Value, b: Value, lanes: Sequence[int]) -> Value:
+        """A vector of these lanes, where those of `b` are numbered after those of `a`."""
+        picks = ir.Constant(ir.VectorType(LANE, len(lanes)), [LANE(lane) for lane in lanes])
+        return self.builder.shuffle_vector(a, b, picks)
 
     def intrinsic(self, name: str, returns: Any, *arguments: Value) -> Value:
         if name not in self.module.globals:

@@ -16,6 +16,8 @@ SWEEP_BATCH = 48
 CALL_WORK = 2e8
 """Weights x rows in one call. Python can answer Ctrl-C only between calls."""
 STRIPE_WORK = 2e6
+LEAST_STRIPE = 40
+"""Batches that repay laying the weights out once more."""
 LARGEST_BATCH_VALUES = 2**18
 """Beyond this many activations in a batch, BLAS is at least as quick."""
 
@@ -59,7 +61,7 @@ class CompiledSweep:
         batches.order[: len(rows)] = np.arange(len(rows))
         batches.shares[: len(rows)] = rows.weigh(np.ones(len(rows)))
         least = int(STRIPE_WORK / (SWEEP_BATCH * problem.architecture.layout.size))
-        self._stripes = threads.stripes(batches.count, batches.per_call, least)
+        self._stripes = threads.stripes(batches.count, batches.per_call, max(least, LEAST_STRIPE))
 
     def __call__(self, w: Array, with_gradient: bool) -> tuple[float, Array | None]:
         program = self._program(with_gradient)
@@ -67,7 +69,8 @@ class CompiledSweep:
         def over(calls: list[slice]) -> tuple[float, Array]:
             total = np.zeros(1)
             arena = self._batches.run(program, calls, [w], total)
-            return float(total[0]), arena.take(program.places[-1]).astype(np.float64)
+            gradient = arena.take(program.places[-1]) if with_gradient else total[:0]
+            return float(total[0]), gradient.astype(np.float64)
 
         return add_stripes(threads.in_parallel(over, self._stripes), with_gradient)
 

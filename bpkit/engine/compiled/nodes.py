@@ -14,6 +14,8 @@ from bpkit.engine.compiled.emitter import DOUBLE, LANE, UNROLLED, Emitter, Index
 from bpkit.engine.compiled.lanes import Lanes
 from bpkit.plugin import Array
 
+CACHE_LINE = 64
+
 
 @attrs.frozen(eq=False)
 class Site:
@@ -38,6 +40,9 @@ class Node:
         self.width = emitter.width(shape[0])
         self.vectors = -(-shape[0] // self.width)
         self.stride = self.vectors * self.width
+        if self.stride * emitter.itemsize % (4 * CACHE_LINE) == 0:
+            # Columns a power of two apart would compete for the same few places in the cache.
+            self.stride += CACHE_LINE // emitter.itemsize
         self.offset = 0 if formula else emitter.reserve(self.stride * shape[1])
 
     def at(self, site: Site) -> Value:
@@ -100,6 +105,29 @@ class Transposed(Node):
             number = emitter.builder.extract_element(entry, LANE(0))
             vector = emitter.builder.insert_element(vector, number, LANE(lane))
         return vector
+
+    def stored(self) -> Node:
+        """Square tiles are transposed in registers, by interleaving their vectors."""
+        emitter, original, width = self.emitter, self.original, self.width
+        if not self.formula or width == 1 or original.width != width:
+            return super().stored()
+        home, half = Node(emitter, self.shape), width // 2
+        zips = [
+            [lane // 2 + lane % 2 * width + start for lane in range(width)] for start in (0, half)
+        ]
+        for row in emitter.each(self.vectors):
+            for column, count in emitter.tiles(self.shape[1], width):
+                tile = [
+                    original.load(column, emitter.index((row, width), k), width)
+                    for k in range(width)
+                ]
+                for _ in range(half.bit_length()):
+                    pairs = zip(tile[:half], tile[half:], strict=True)
+                    tile = [emitter.shuffle(a, b, lanes) for a, b in pairs for lanes in zips]
+                for k in range(count):
+                    home.put(emitter.index((row, width)), emitter.index(column, k), tile[k])
+        self.offset, self.formula = home.offset, None
+        return self
 
     def transposed(self) -> Node:
         return self.original

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
-from bpkit.engine.compiled.emitter import LANE, Index, Value
+from bpkit.engine.compiled.emitter import Index, Value
 from bpkit.engine.compiled.lanes import Lanes
 from bpkit.engine.compiled.nodes import Node, Site, Transposed, combine
 
@@ -29,9 +29,11 @@ def _product(left: Node, right: Node) -> Node:
         return combine(left.emitter, Lanes.multiply, left, right)
     emitter = left.emitter
     result = Node(emitter, (left.shape[0], right.shape[1]))
-    for top, tall in emitter.tiles(left.vectors, emitter.registers // 8):
-        wide = min(8, emitter.registers * 3 // 4 // tall)
-        for first, count in emitter.tiles(right.shape[1], wide):
+    tallest = min(left.vectors, emitter.registers // 8)
+    for first, count in emitter.tiles(
+        right.shape[1], min(8, emitter.registers * 3 // 4 // tallest)
+    ):
+        for top, tall in emitter.tiles(left.vectors, emitter.registers // 8):
             rows = [emitter.index((top, left.width), k * left.width) for k in range(tall)]
             _tile(left, right, result, rows, [emitter.index(first, k) for k in range(count)])
     return result
@@ -49,9 +51,11 @@ def _tile(left: Node, right: Node, result: Node, rows: list[Index], columns: lis
         for way in range(count):
             inner = emitter.index(start, way)
             a = [left.load(row, inner, width) for row in rows]
-            b = [emitter.splat(right.at(Site(inner, column, 1)), width) for column in columns]
-            for (i, j), total in sums[way].items():
-                builder.store(on.add(on.multiply(a[i], b[j]), builder.load(total)), total)
+            for j, column in enumerate(columns):
+                # One number of `right` at a time, or they would push sums out of the registers.
+                b = emitter.splat(right.at(Site(inner, column, 1)), width)
+                for i, total in ((i, sums[way][i, j]) for i in range(len(rows))):
+                    builder.store(on.add(on.multiply(a[i], b), builder.load(total)), total)
     for i, j in cells:
         parts = [builder.load(way[i, j]) for way in sums]
         result.put(rows[i], columns[j], functools.reduce(on.add, parts))
@@ -74,19 +78,15 @@ def reduce_down(node: Node, function: Callable[..., Value], neutral: float) -> N
     builder, on = emitter.builder, Lanes(emitter, ir.VectorType(emitter.real, width))
     result = Node(emitter, (1, columns))
 
-    def shuffle(a: Value, b: Value, lanes: list[int]) -> Value:
-        picks = ir.Constant(ir.VectorType(LANE, len(lanes)), [LANE(lane) for lane in lanes])
-        return builder.shuffle_vector(a, b, picks)
-
     for column in emitter.each(columns):
         running = emitter.variable(on.vector(neutral))
         for row, count in emitter.tiles(rows, width):
             real = [lane if lane < count else width for lane in range(width)]
-            vector = shuffle(node.load(row, column, width), on.vector(neutral), real)
+            vector = emitter.shuffle(node.load(row, column, width), on.vector(neutral), real)
             builder.store(function(on, vector, builder.load(running)), running)
         total = builder.load(running)
         for bit in range(width.bit_length() - 1):
-            partner = shuffle(total, total, [lane ^ (1 << bit) for lane in range(width)])
+            partner = emitter.shuffle(total, total, [lane ^ (1 << bit) for lane in range(width)])
             total = function(on, total, partner)
-        result.put(0, column, shuffle(total, total, [0]))
+        result.put(0, column, emitter.shuffle(total, total, [0]))
     return result

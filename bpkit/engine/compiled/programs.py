@@ -98,8 +98,8 @@ class _Trace:
 
     def _padded(self, vector: Any, width: int) -> Any:
         size = vector.type.count
-        picks = ir.Constant(ir.VectorType(LANE, width), [LANE(min(k, size)) for k in range(width)])
-        return self.emitter.builder.shuffle_vector(vector, self.emitter.constant(0, size), picks)
+        lanes = [min(lane, size) for lane in range(width)]
+        return self.emitter.shuffle(vector, self.emitter.constant(0, size), lanes)
 
 
 @functools.lru_cache(maxsize=64)
