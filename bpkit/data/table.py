@@ -32,6 +32,8 @@ class Table:
     """For columns of numbers with a few other cells, kept as text: a message naming the cell."""
     notes: tuple[str, ...] = ()
     """What the reader decided or left out, as sentences for the user."""
+    settled: Mapping[str, Any] = attrs.field(factory=dict)
+    """The source options that the reader had to guess, such as {"sheet": "Data"}."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

@@ -71,7 +71,8 @@ def find_table(grid: Grid, source: Source) -> Table:
         lambda row, column: grid.place(int(lines[row]), kept[column]),
     )
     notes = (*grid.notes, *table.notes)
-    return attrs.evolve(table, has_header=heading.header is not None, lines=lines, notes=notes)
+    named = heading.header is not None
+    return attrs.evolve(table, has_header=named, lines=lines, notes=notes, settled=grid.settled)
 
 
 def _transposed(grid: Grid) -> Grid:

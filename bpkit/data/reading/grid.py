@@ -61,6 +61,7 @@ class Grid:
     first_column: int = 0
     transposed: bool = False
     notes: list[str] = attrs.field(factory=list)
+    settled: dict[str, str] = attrs.field(factory=dict)
     left_out: dict[str, list[int]] = attrs.field(factory=dict)
     """The lines that are not data, by what they are."""
 

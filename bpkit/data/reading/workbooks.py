@@ -38,6 +38,8 @@ def read_workbook(path: Path, source: Source) -> Table:
             rows.append(Row(line, cells))
     sheet["rows"] = None
     grid = Grid(origin=origin, rows=rows, first_column=left + first)
+    if len(names) > 1:
+        grid.settled["sheet"] = sheet["name"]
     if source.sheet is None and sheet["others"]:
         grid.notes.append(f"Read {origin}. `sheet` picks another: {listed(sheet['others'])}.")
 

@@ -1,0 +1,148 @@
+"""The command that writes a first spec: init."""
+
+import contextlib
+import enum
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bpkit.cli.console import show_notes
+from bpkit.cli.options import DataFile, Force, reads_a_table, refuse_overwriting, source_from
+from bpkit.errors import DataError, OutputError, SpecError
+
+if TYPE_CHECKING:
+    from bpkit.data.table import Table
+    from bpkit.spec.data import Source
+
+_SHARED_READING = ("transpose", "encoding", "delimiter", "decimal", "header")
+_SPEC_KEY = re.compile(r"^data\.(target|inputs|ignore|categories|time|lags)\b|data\.split\.(group)")
+
+
+class Task(enum.StrEnum):
+    regression = "regression"
+    classification = "classification"
+
+
+def _columns(help: str) -> Any:
+    return typer.Option(metavar="COL", help=help)
+
+
+@reads_a_table
+def init(
+    data: DataFile,
+    target: Annotated[
+        list[str] | None,
+        _columns("What to predict: a name, a position (-1 is the last) or a range (3:5)."),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The spec to write.")
+    ] = Path("spec.json"),
+    task: Annotated[Task | None, typer.Option(help="Else guessed from the target.")] = None,
+    ignore: Annotated[list[str] | None, _columns("Columns that are not inputs.")] = None,
+    inputs: Annotated[list[str] | None, _columns("The only input columns.")] = None,
+    categories: Annotated[list[str] | None, _columns("Inputs whose numbers are codes.")] = None,
+    time: Annotated[str | None, _columns("The column that orders the rows.")] = None,
+    group: Annotated[str | None, _columns("Keeps rows together, or tells series apart.")] = None,
+    lags: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[COL=]STEPS",
+            help="For a time series: 3 (steps 1 to 3), 0:2 or 1,2,12. With no COL, they are for "
+            "the target and every input.",
+        ),
+    ] = None,
+    target_path: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The targets, if they are kept apart.")
+    ] = None,
+    target_sheet: Annotated[str | None, typer.Option(help="The sheet of the targets.")] = None,
+    target_variable: Annotated[str | None, typer.Option(help="Their .mat variable.")] = None,
+    force: Force = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Look at a table, and write a spec that shows what was decided.
+
+    Options that take several columns may be repeated, or given a list such as a,b,c.
+    """
+    from bpkit.data.joining import Joined
+    from bpkit.report.columns import columns_text
+    from bpkit.spec.data import Data, Split
+    from bpkit.workflow.starter import starter
+
+    apart = target_path or (data if target_sheet or target_variable else None)
+    _check_output(output, force or not (target or apart), data, apart or data)
+    source, table = _read(data, reading)
+    if not (target or apart):
+        show_notes(table.notes)
+        print(columns_text(table))
+        raise SpecError("Say which column to predict with --target NAME, or -1 for the last.")
+    with _worded_for_options():
+        joined, target_source, targets = Joined(table=table), None, _selector(target, table)
+        if apart:
+            shared = _SHARED_READING if apart.suffix == data.suffix else ()
+            own = {key: value for key, value in reading.items() if key in shared}
+            own |= {"sheet": target_sheet, "variable": target_variable}
+            target_source, target_table = _read(apart, own)
+            targets = _selector(target, target_table)
+            joined = joined.with_targets(target_table, targets)
+        asked = Data(
+            path=source,
+            target_path=target_source,
+            target=targets,
+            inputs=_selector(inputs, table),
+            ignore=_selector(ignore, table),
+            categories=_selector(categories, table),
+            task=task.value if task else None,
+            split=Split(group=group),
+            time=time,
+        )
+        started = starter(joined, asked, lags or ())
+    started.write(output, force)
+    show_notes(started.notes)
+    dataset = started.dataset
+    learning = len(dataset.train) + len(dataset.validation)
+    print(f"{table.origin}: {learning:,} rows to learn from, {len(dataset.test):,} to test on.\n")
+    print(columns_text(dataset.table, dataset))
+    print(f"\nWrote {output}. Next:\n  bpkit run {shlex.quote(output.as_posix())}")
+
+
+def _check_output(output: Path, may_exist: bool, *inputs: Path) -> None:
+    refuse_overwriting(output, *inputs)
+    if output.suffix.lower() != ".json" or output.name.endswith(".schema.json"):
+        raise OutputError(f"Cannot write {output}: a spec needs a name like spec.json.")
+    if output.exists() and not may_exist:
+        raise OutputError(f"{output} exists. Choose another name with -o, or use --force.")
+
+
+def _read(path: Path, reading: dict[str, Any]) -> tuple["Source", "Table"]:
+    """The table, and a source that also spells out what the reader had to guess."""
+    from bpkit.data.reading import read_sources
+
+    table = read_sources(source_from(path, reading))
+    settled = dict(table.settled)
+    if not table.has_header and path.suffix.lower() not in (".mat", ".npy"):
+        settled["header"] = False
+    return source_from(path, reading | settled), table
+
+
+def _selector(texts: list[str] | None, table: "Table") -> tuple[str, ...] | None:
+    """Commas part the columns, unless they belong to a name."""
+    from bpkit.data.selection import Header
+
+    header = Header(table.names, table.origin)
+    lists = ([text] if header.find(text) else re.split("[,，]", text) for text in texts or ())
+    return tuple(item for items in lists for item in items) or None
+
+
+@contextlib.contextmanager
+def _worded_for_options() -> Iterator[None]:
+    """There is no spec yet, so messages name options in place of its keys."""
+    try:
+        yield
+    except DataError as error:
+        text = _SPEC_KEY.sub(lambda key: f"--{key[1] or key[2]}", str(error))
+        raise DataError(text) from error
