@@ -3,9 +3,11 @@
 import contextlib
 import enum
 import functools
+import io
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
@@ -22,8 +24,19 @@ class ExitCode(enum.IntEnum):
     INTERRUPTED = 130
 
 
+def prepare_streams() -> None:
+    """What goes to a file or a pipe is UTF-8 in every locale, and no name can stop a terminal."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def tell(text: str) -> None:
-    print(text, file=sys.stderr)
+    try:
+        print(text, file=sys.stderr)
+    except OSError:
+        _discard(sys.stderr)
 
 
 def show_notes(notes: Iterable[str]) -> None:
@@ -44,10 +57,17 @@ def handled(command: Callable[..., None]) -> Callable[..., None]:
     def wrapped(**arguments: Any) -> None:
         try:
             command(**arguments)
+            sys.stdout.flush()
         except BpkitError as error:
             tell(f"Error: {error}")
             failed = isinstance(error, TrainingError)
             raise typer.Exit(ExitCode.TRAINING_FAILED if failed else ExitCode.BAD_INPUT) from None
+        except BrokenPipeError:
+            _discard(sys.stdout)  # Its reader, such as head, has all that it wants.
+        except OSError as error:
+            tell(f"Error: {error}")
+            _discard(sys.stdout)
+            raise typer.Exit(ExitCode.BAD_INPUT) from None
         except MemoryError:
             tell("Error: There is not enough memory. Use fewer rows, columns or units.")
             raise typer.Exit(ExitCode.TRAINING_FAILED) from None
@@ -56,6 +76,12 @@ def handled(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(ExitCode.INTERRUPTED) from None
 
     return wrapped
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would try to flush it again on exit, and complain."""
+    with contextlib.suppress(io.UnsupportedOperation):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextlib.contextmanager

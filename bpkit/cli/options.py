@@ -88,6 +88,13 @@ def parsed(overrides: list[str] | None) -> dict[str, Any]:
 
 
 def refuse_overwriting(output: Path | None, *inputs: Path) -> None:
-    for path in inputs:
-        if output and output.exists() and path.exists() and output.samefile(path):
-            raise OutputError(f"{output} is an input of this command. Write to another file.")
+    """`output` may replace an earlier output, but neither an input nor a part of a run."""
+    if output is None or not output.exists():
+        return
+    if any(path.exists() and output.samefile(path) for path in inputs):
+        raise OutputError(f"{output} is an input of this command. Write to another file.")
+    if (output.parent / "model.json").exists():
+        from bpkit.workflow.folder import FILES
+
+        if output.name in FILES:
+            raise OutputError(f"{output} is a part of a run. Write to another file.")

@@ -1,5 +1,7 @@
 """From a spec's `data` section, or arrays, to everything that training needs."""
 
+from collections.abc import Callable
+
 import attrs
 import numpy as np
 
@@ -88,13 +90,20 @@ class Dataset:
         return self._plan.order[member[self._plan.order]]
 
 
-def read_joined(data: Data) -> Joined:
+def read_files(sources: Sources) -> Table:
+    # Fitting arrays need not import the readers.
+    from bpkit.data.reading import read_sources
+
+    return read_sources(sources)
+
+
+def read_joined(data: Data, read: Callable[[Sources], Table] = read_files) -> Joined:
     """The table that `data.path` and `data.target_path` name."""
     if data.path is None:
         raise DataError("data.path must name the table to train on.")
-    joined = Joined(table=_read(data.path))
+    joined = Joined(table=read(data.path))
     if data.target_path is not None:
-        joined = joined.with_targets(_read(data.target_path), data.target)
+        joined = joined.with_targets(read(data.target_path), data.target)
     return joined
 
 
@@ -106,6 +115,7 @@ def prepare(
     task_hint: Task | None = None,
     validation_default: float = 0.15,
     test_default: float = 0.15,
+    read: Callable[[Sources], Table] = read_files,
 ) -> Dataset:
     """Give the columns their roles, split the rows, and encode them by the training rows.
 
@@ -114,17 +124,10 @@ def prepare(
     joined = table if isinstance(table, Joined) else Joined(table=table)
     for part, sources in (("validation", data.validation_path), ("test", data.test_path)):
         if sources is not None:
-            joined = joined.with_rows(part, _read(sources))
+            joined = joined.with_rows(part, read(sources))
     defaults = {"validation": validation_default, "test": test_default}
     plan = make_plan(joined, data, seed, task_hint, defaults)
     return _fit(plan, plan.parts.train, plan.parts.validation, plan.parts.test)
-
-
-def _read(sources: Sources) -> Table:
-    # Fitting arrays need not import the readers.
-    from bpkit.data.reading import read_sources
-
-    return read_sources(sources)
 
 
 def _fit(plan: Plan, train: Rows, validation: Rows, test: Rows) -> Dataset:

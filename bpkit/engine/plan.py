@@ -9,6 +9,7 @@ from bpkit.engine.losses import Loss
 from bpkit.engine.network import Architecture
 from bpkit.errors import PluginError
 from bpkit.plugin import Array, Initializer, Layout, Optimizer, Schedule, StoppingCriterion
+from bpkit.plugin.blame import Blame
 
 
 class Purpose(enum.IntEnum):
@@ -44,7 +45,8 @@ class Plan:
     def draw_weights(self, rng: np.random.Generator) -> Array:
         layers = []
         for init, shape in zip(self.initializers, self.architecture.layout.shapes, strict=True):
-            weights, biases = (np.asarray(part, np.float64) for part in init.draw(*shape, rng))
+            with Blame(init):
+                weights, biases = (np.asarray(part, np.float64) for part in init.draw(*shape, rng))
             if (weights.shape, biases.shape) != (shape, shape[1:]):
                 raise PluginError(
                     f"The initializer {init.name!r} gave shapes {weights.shape} and "

@@ -13,6 +13,7 @@ from bpkit.engine.rows import Rows
 from bpkit.engine.saturation import saturated_share
 from bpkit.engine.snapshot import Alphas, Point, Record, Snapshot, append
 from bpkit.plugin import Array, Context, Progress, State, per_layer_log
+from bpkit.plugin.blame import Blame
 
 DIVERGED = 1e6
 """How many times worse than both its start and an all-zero network a loss may get."""
@@ -40,7 +41,7 @@ class StageRun:
         self.compiled = worth_compiling(
             self.stage, plan.architecture, len(training), validation is not None, plan.alike
         )
-        self.scorer = next((c.score for c in self.stage.stop if hasattr(c, "score")), None)
+        self.scorer = next((c for c in self.stage.stop if hasattr(c, "score")), None)
         # The two loops round differently. If a longer limit changes the choice, what was done is
         # short by definition, and doing it again keeps the result equal to an unbroken run's.
         if resume and resume.compiled == self.compiled:
@@ -90,7 +91,8 @@ class StageRun:
         states, reasons = {}, []
         for criterion in self.stage.stop:
             state = self.snapshot.criteria.get(criterion.name, {})
-            states[criterion.name], reason = criterion.check(progress, state)
+            with Blame(criterion):
+                states[criterion.name], reason = criterion.check(progress, state)
             if reason:
                 reasons.append(f"{criterion.name}: {reason}")
         # A goal met in the last epoch is a goal met.
@@ -109,12 +111,14 @@ class StageRun:
             state, criteria = self._fresh_state(w), {}
         objective = self.epochs.training
         calls = objective.gradient_calls
-        step = self.epochs.run(w, state, self._context(epoch, multiplier))
-        now = Point(weights=np.asarray(step.weights, np.float64), alphas=alphas, epoch=epoch)
+        with Blame(self.stage.optimizer):
+            step = self.epochs.run(w, state, self._context(epoch, multiplier))
+            now = Point(weights=np.asarray(step.weights, np.float64), alphas=alphas, epoch=epoch)
+            log = {name: float(value) for name, value in step.log.items()}
         if objective.gradient_calls > calls:
             # The next step will ask for it, and it brings the loss along for nothing.
             objective.data_gradient(now.weights)
-        values = self._losses(now.weights) | dict(step.log) | self._logged_alphas(alphas)
+        values = self._losses(now.weights) | log | self._logged_alphas(alphas)
         self._refuse_divergence(now, values)
         append(before.record, epoch, values)
         progress = self._progress(now, before.record, time.perf_counter() - began)
@@ -136,10 +140,13 @@ class StageRun:
     def _adjust(self, progress: Progress) -> tuple[list[State], float, Alphas]:
         states, multiplier, alphas = [], 1.0, progress.alphas
         for schedule, state in zip(self.stage.schedules, self.snapshot.schedules, strict=True):
-            state, adjustment = schedule.adjust(progress, state)
+            with Blame(schedule):
+                state, adjustment = schedule.adjust(progress, state)
+                multiplier *= adjustment.rate_multiplier
+                alphas = tuple(adjustment.alphas or alphas)
+                if len(alphas) != len(progress.alphas):
+                    raise ValueError("alphas needs one entry for each layer.")
             states.append(state)
-            multiplier *= adjustment.rate_multiplier
-            alphas = tuple(adjustment.alphas or alphas)
         return states, multiplier, alphas
 
     def _losses(self, w: Array) -> dict[str, float]:
@@ -169,11 +176,13 @@ class StageRun:
         )
 
     def _scored(self, point: Point, progress: Progress) -> Point:
-        score = self.scorer(progress) if self.scorer else progress.loss[-1]
-        return attrs.evolve(point, score=float(score))
+        with Blame(self.scorer):
+            score = float(self.scorer.score(progress) if self.scorer else progress.loss[-1])
+        return attrs.evolve(point, score=score)
 
     def _fresh_state(self, w: Array) -> State:
-        return self.stage.optimizer.init(self.epochs.training, w, self._context(0, 1.0))
+        with Blame(self.stage.optimizer):
+            return self.stage.optimizer.init(self.epochs.training, w, self._context(0, 1.0))
 
     def _context(self, epoch: int, multiplier: float) -> Context:
         return Context(

@@ -13,17 +13,15 @@ import numpy as np
 from bpkit.data.columns import Columns
 from bpkit.engine.activations import ACTIVATIONS, alpha_of
 from bpkit.engine.network import Layer
-from bpkit.errors import BpkitError, ModelError, PluginError
+from bpkit.errors import BpkitError, ModelError, PluginError, SpecError
 from bpkit.files import write_json
 from bpkit.model.model import Model
 from bpkit.model.networks import Network
-from bpkit.model.scaling import FittedStep, Scaling
+from bpkit.model.scaling import FittedStep, Scaling, checked_affine
 from bpkit.model.state import state_from_json, state_to_json
-from bpkit.plugin import Affine, Array
+from bpkit.plugin import Array
 from bpkit.plugin.registry import PREPROCESSOR, installed
-from bpkit.spec.building import Builder
 from bpkit.spec.documents import to_document
-from bpkit.spec.models import Transform
 
 FORMAT, VERSION = "bpkit-model", 1
 FILE = "model.json"
@@ -64,7 +62,7 @@ def load(path: str | os.PathLike[str], plugins: Iterable[object] = ()) -> Model:
         raise
     except KeyError as error:
         raise ModelError(f"{file} is damaged: {error} is missing or unknown.") from error
-    except (ArithmeticError, AttributeError, StopIteration, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, RecursionError, TypeError, ValueError) as error:
         raise ModelError(f"{file} is damaged: {error}.") from error
 
 
@@ -100,13 +98,16 @@ def _model(document: dict[str, Any], plugins: list[object]) -> Model:
     _require(math.isclose(sum(n.share for n in networks), 1), "the shares do not add up to 1")
     _require(not (classes and target_scaling.steps), "classes are not scaled")
     _require(document["flat"] in (False, targets == 1), "flat does not suit the targets")
-    residuals = document["residuals"]
+    if (residuals := document["residuals"]) is not None:
+        residuals = _array(residuals, targets, None).T
+        _require(not classes, "classes have no residuals")
+        _require(bool((np.diff(residuals, axis=0, prepend=0) >= 0).all()), "residuals are unsorted")
     return Model(
         columns=columns,
         input_scaling=input_scaling,
         target_scaling=target_scaling,
         networks=networks,
-        residuals=residuals if residuals is None else _array(residuals, targets, None).T,
+        residuals=residuals,
         flat=bool(document["flat"]),
     )
 
@@ -136,27 +137,26 @@ def _step(document: dict[str, Any], width: int, plugins: list[object]) -> Fitted
     if "component" in document:
         component = _component(document, plugins)
         return attrs.evolve(step, component=component, state=state_from_json(document["state"]))
-    taken, given = len(step.taken), len(step.outputs)
-    by_column = taken == given and np.ndim(document["scale"]) == 1
-    affine = Affine(
-        center=_array(document["center"], taken),
-        scale=_array(document["scale"], *((taken,) if by_column else (taken, given))),
-        offset=_array(document["offset"], given),
-        log=bool(document["log"]),
-    )
+    affine = checked_affine(document, len(step.taken), len(step.outputs))
+    _require_finite(*(getattr(affine, part) for part in _AFFINE_PARTS))
     return attrs.evolve(step, affine=affine)
 
 
 def _component(document: dict[str, Any], plugins: list[object]) -> object:
+    from bpkit.spec.loading import load_spec
+
     registry, name = installed().including(plugins), document["component"]["name"]
     if name not in registry.components(PREPROCESSOR):
         raise PluginError(
             f"This model needs the preprocessor {name!r} from {document['package']}. Install that "
             f"plugin, or pass its class in plugins=. {registry.why_not(PREPROCESSOR, name)}"
         )
-    component = Builder(registry)(Transform, document["component"], ()).preprocessor
-    _require(component is not None, f"the parameters of {name} are not valid")
-    return component
+    try:
+        steps = load_spec({"preprocess": {"inputs": [document["component"]]}}, plugins)
+    except SpecError as error:
+        raise ValueError(f"the parameters of {name} do not suit the installed plugin") from error
+    assert steps.spec.preprocess.inputs
+    return steps.spec.preprocess.inputs[0].preprocessor
 
 
 def _network(document: dict[str, Any], inputs: int) -> Network:
@@ -182,8 +182,13 @@ def _array(values: Any, *shape: int | None, dtype: type = np.float64) -> Array:
     sizes = zip(array.shape, shape, strict=False)
     fits = array.ndim == len(shape) and all(size in (got, None) for got, size in sizes)
     _require(fits and array.size > 0, "an array has the wrong shape")
-    _require(bool(np.isfinite(array).all()), "an array holds something other than numbers")
+    _require_finite(array)
     return array
+
+
+def _require_finite(*arrays: Array) -> None:
+    finite = all(np.isfinite(array).all() for array in arrays)
+    _require(finite, "an array holds something other than numbers")
 
 
 def _require(condition: bool, otherwise: str) -> None:

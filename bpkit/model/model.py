@@ -103,10 +103,7 @@ class Model:
         if self._may_be_undefined:
             undefined = np.flatnonzero(~np.isfinite(outputs).all(axis=1) & encoded.usable)
             if len(undefined):
-                raise DataError(
-                    f"Row {undefined[0] + 1} has a value that the model's "
-                    f"{self._may_be_undefined} step cannot take."
-                )
+                raise DataError(self._why_undefined(encoded.x, undefined[0]))
         return outputs
 
     def labels(self, outputs: Array) -> Array:
@@ -142,10 +139,20 @@ class Model:
         return self.networks[0].layout.sizes[-1] if columns.classes else len(columns.targets)
 
     @cached_property
-    def _may_be_undefined(self) -> str:
-        """The names of the input steps that are not linear."""
-        steps = self.input_scaling.steps
-        return " or ".join(step.name for step in steps if not step.affine or step.affine.log)
+    def _may_be_undefined(self) -> bool:
+        return any(not step.affine or step.affine.log for step in self.input_scaling.steps)
+
+    def _why_undefined(self, x: Array, row: int) -> str:
+        names, values = self.columns.feature_names, x[[row]]
+        for step in self.input_scaling.steps:
+            with np.errstate(all="ignore"):
+                names, values = step.names_after(names), step.apply(values)
+            for column in np.flatnonzero(~np.isfinite(values)):
+                return (
+                    f"The model's {step.name} step cannot take the value of {names[column]!r} in "
+                    f"row {row + 1}."
+                )
+        return f"The inputs in row {row + 1} are too large to give a prediction."
 
     def _outputs(self, x: Array) -> Array:
         scaled = self.input_scaling.apply(x)

@@ -1,6 +1,6 @@
 """Fitted preprocessors, between the user's units and the network's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from bpkit.errors import PluginError
 from bpkit.plugin import Affine, Array, State
+from bpkit.plugin.blame import Blame
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -76,9 +77,12 @@ class FittedStep:
         return self.affine.inverse()
 
     def _forward(self, x: Array) -> Array:
-        return (
-            self.affine.apply(x) if self.affine else self._call("transform", x, len(self.outputs))
-        )
+        if self.affine is None:
+            return self._call("transform", x, len(self.outputs))
+        if self.affine.log:
+            # With no logarithm the result is not finite, and the caller can name the row.
+            return np.log(attrs.evolve(self.affine, log=False).apply(x))
+        return self.affine.apply(x)
 
     def _backward(self, x: Array) -> Array:
         if self.affine is None:
@@ -86,7 +90,8 @@ class FittedStep:
         return self.inverse.apply(np.exp(x) if self.affine.log else x)
 
     def _call(self, method: str, x: Array, width: int) -> Array:
-        result = np.asarray(getattr(self.component, method)(x.copy(), self.state), np.float64)
+        with Blame(self.component):
+            result = np.asarray(getattr(self.component, method)(x.copy(), self.state), np.float64)
         if result.shape != (len(x), width):
             raise PluginError(
                 f"The preprocessor {self.name!r} gave shape {result.shape} from {method}, not "
@@ -115,6 +120,18 @@ class Scaling:
         for step in self.steps:
             names = step.names_after(names)
         return list(names)
+
+
+def checked_affine(parts: Mapping[str, Any], taken: int, given: int) -> Affine:
+    """The map from `taken` columns to `given`. Parts that do not fit raise ValueError."""
+    by_column = taken == given and np.ndim(parts["scale"]) < 2
+    scale = (taken,) if by_column else (taken, given)
+    arrays = {}
+    for name, shape in {"center": (taken,), "scale": scale, "offset": (given,)}.items():
+        arrays[name] = np.array(parts[name], np.float64)
+        if arrays[name].shape != shape:
+            raise ValueError(f"{name} has shape {arrays[name].shape}, not {shape}")
+    return Affine(**arrays, log=bool(parts["log"]))
 
 
 def _merged(places: tuple[list[int], list[int]], parts: tuple[Array, Array]) -> Array:

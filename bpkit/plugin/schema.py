@@ -91,7 +91,7 @@ def _member(annotation: Any, limits: Mapping[str, Any], special: Special) -> Sch
     if origin is dict:
         return {"type": "object", "additionalProperties": _schema(arguments[1], limits, special)}
     if annotation is Any:
-        return {"type": [*SCALARS.values(), "array", "object"]}
+        return {"type": [*SCALARS.values(), "array", "object", "null"]}
     if attrs.has(annotation):
         return object_schema(annotation, special)
     raise TypeError(

@@ -7,7 +7,7 @@ import attrs
 from bpkit.plugin.params import parameter_types
 from bpkit.plugin.registry import Registry
 from bpkit.plugin.schema import alternatives
-from bpkit.spec.documents import Place, Problem
+from bpkit.spec.documents import LARGEST_WHOLE_NUMBER, NOT_ORDINARY, Place, Problem
 from bpkit.spec.models import Transform
 from bpkit.spec.schema import FAMILIES, components
 
@@ -23,6 +23,8 @@ class Builder:
         origin, arguments = get_origin(kind), get_args(kind)
         if kind in FAMILIES:
             return self._component(kind, value, place)
+        if kind is int and abs(value) >= LARGEST_WHOLE_NUMBER:
+            self.problems.append(Problem(place, NOT_ORDINARY))
         if kind in (int, float):
             return kind(value)
         if origin is tuple:
@@ -51,8 +53,10 @@ class Builder:
         fields = {key: self(types[key], value, (*place, key)) for key, value in values.items()}
         try:
             return model(**fields)
-        except ValueError as error:
-            self.problems.append(Problem(place, str(error)))
+        except Exception as error:
+            meant = isinstance(error, ValueError)
+            text = str(error) if meant else f"{model.__name__} could not be made: {error!r}"
+            self.problems.append(Problem(place, text))
             return None
 
 

@@ -20,6 +20,9 @@ Place: TypeAlias = tuple[str | int, ...]
 
 MOST_BYTES = 4 * 2**20
 MOST_NESTING = 32
+MOST_VALUES = 200_000
+LARGEST_WHOLE_NUMBER = 2**63
+NOT_ORDINARY = "must be a finite number of ordinary size."
 _TOO_DEEP = f"The spec is nested more than {MOST_NESTING} levels deep."
 _HINTS = {
     "\\": "Write / or \\\\ in a path.",
@@ -47,6 +50,10 @@ class _Object(dict[str, Any]):
         self.repeated = [key for key, count in Counter(k for k, _ in pairs).items() if count > 1]
 
 
+def parse_json(text: str | bytes) -> Any:
+    return json.loads(text, object_pairs_hook=_Object)
+
+
 def read_json(path: Path) -> Any:
     try:
         with path.open("rb") as file:
@@ -59,7 +66,7 @@ def read_json(path: Path) -> Any:
     if len(content) > MOST_BYTES:
         raise SpecError(f"{path} is over {MOST_BYTES // 2**20} MB, the limit for a spec.{table}")
     try:
-        return json.loads(content, object_pairs_hook=_Object)
+        return parse_json(content)
     except json.JSONDecodeError as error:
         found = error.doc[error.pos : error.pos + 1]
         raise SpecError(
@@ -83,15 +90,22 @@ class Flattener:
     """What JSON cannot hold, or should not have let through."""
     classes: list[type] = attrs.field(factory=list)
     """Those of the components that were met as objects."""
+    room: float = math.inf
+    """How many more values there may be."""
 
     def __call__(self, value: Any, place: Place = ()) -> Any:
         if len(place) > MOST_NESTING:
             raise SpecError(_TOO_DEEP)
+        self.room -= 1
+        if self.room < 0:
+            raise SpecError(f"The spec has more than {MOST_VALUES:,} values, which is the limit.")
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
         if isinstance(value, int | float):
-            if not (math.isfinite(value) if isinstance(value, float) else abs(value) < 2**64):
-                self.problems.append(Problem(place, "must be a finite number of ordinary size."))
+            limit = math.inf if isinstance(value, float) else LARGEST_WHOLE_NUMBER
+            if not abs(value) < limit:
+                self.problems.append(Problem(place, NOT_ORDINARY))
+                return 1
             return value
         if value is None or isinstance(value, str | os.PathLike):
             return value if value is None else os.fspath(value)

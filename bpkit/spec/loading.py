@@ -1,5 +1,6 @@
 """From a path, a dict or a Spec to a checked Spec."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,18 +13,18 @@ from bpkit.errors import SpecError
 from bpkit.plugin.params import parameter_types
 from bpkit.plugin.registry import Registry, installed
 from bpkit.spec.building import Builder
-from bpkit.spec.data import Data, Source
-from bpkit.spec.defaults import Facts, filled_design, task_hint
-from bpkit.spec.documents import Document, Flattener, read_json
-from bpkit.spec.models import Spec
-from bpkit.spec.overrides import overridden
+from bpkit.spec.data import Data, Source, Task
+from bpkit.spec.defaults import Facts, filled_design
+from bpkit.spec.documents import MOST_VALUES, Document, Flattener, read_json
+from bpkit.spec.models import Design, Spec
+from bpkit.spec.overrides import lost_to_the_grid, overridden
 from bpkit.spec.rules import design_problems, spec_problems
 from bpkit.spec.validation import schema_problems
 
 SpecLike: TypeAlias = Spec | Mapping[str, Any] | str | os.PathLike[str]
 
 SOURCE_KEYS = ("path", "target_path", "validation_path", "test_path")
-MOST_PROBLEMS_SHOWN = 50
+MOST_PROBLEMS = 50
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -50,11 +51,12 @@ def load_spec(
     file = Path(source) if isinstance(source, str | os.PathLike) else None
     given = read_json(file) if file else {} if source is None else source
     folder = file.absolute().parent if file else Path.cwd()
-    flatten = Flattener()
+    flatten = Flattener(room=MOST_VALUES)
     document = flatten(given)
     if overrides and isinstance(document, dict):
         values = {path: flatten(value, tuple(path.split("."))) for path, value in overrides.items()}
         document = overridden(document, values)
+        flatten.problems += lost_to_the_grid(document, values)
     registry = installed().including(plugins)
     known = {*ACTIVATIONS.values(), *(entry.component for entry in registry.entries)}
     registry = registry.including(dict.fromkeys(c for c in flatten.classes if c not in known))
@@ -76,9 +78,10 @@ def _checked(
 ) -> Loaded:
     found = list(flatten.problems) if flatten else []
     reported = {problem.place for problem in found}
-    found += [p for p in schema_problems(document, registry) if p.place not in reported]
-    if not isinstance(document, dict):
-        raise SpecError(*map(str, found))
+    problems_of_form = itertools.islice(schema_problems(document, registry), MOST_PROBLEMS + 1)
+    found += [problem for problem in problems_of_form if problem.place not in reported]
+    if len(found) > MOST_PROBLEMS or not isinstance(document, dict):
+        raise _refusal(map(str, found))
 
     # The sound sections are still checked against each other, so that one look shows everything.
     build, types = Builder(registry), parameter_types(Spec)
@@ -92,16 +95,28 @@ def _checked(
     if not faulty & {"network", "training"} and not spec.search:
         for at, design in spec.designs.items():
             if design.network or design.training:
-                task = spec.data.task or task_hint(design)
-                facts = Facts(classes=3 if task == "classification" else 0)
-                problems += design_problems(filled_design(design, facts, registry), at)
+                problems += _certain_problems(design, at, spec.data.task, registry)
     if problems:
-        problems = list(dict.fromkeys(problems))
-        hidden = len(problems) - MOST_PROBLEMS_SHOWN
-        more = [f"... and {hidden:,} more."] if hidden > 0 else []
-        raise SpecError(*problems[:MOST_PROBLEMS_SHOWN], *more)
+        raise _refusal(problems)
     spec = attrs.evolve(spec, data=_anchored(spec.data, folder))
     return Loaded(spec=spec, document=document, registry=registry, file=file, folder=folder)
+
+
+def _certain_problems(design: Design, at: str, task: Task | None, registry: Registry) -> list[str]:
+    """Those that a design has whatever the data turns out to be."""
+    classes = {"regression": [0], "classification": [2, 3], None: [0, 2, 3]}[task]
+    first, *others = (
+        list(design_problems(filled_design(design, Facts(classes=count), registry), at))
+        for count in classes
+    )
+    return [problem for problem in first if all(problem in other for other in others)]
+
+
+def _refusal(problems: Iterable[str]) -> SpecError:
+    distinct = list(dict.fromkeys(problems))
+    if len(distinct) > MOST_PROBLEMS:
+        distinct[MOST_PROBLEMS:] = ["... and more."]
+    return SpecError(*distinct)
 
 
 def _anchored(data: Data, folder: Path) -> Data:

@@ -1,14 +1,16 @@
 """What the schema cannot say: which parts of a spec go together."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from bpkit.engine.activations import Sigmoid, Softmax, Step, alpha_of
 from bpkit.plugin.optimizer import Traits
 from bpkit.plugin.params import per_layer_values
-from bpkit.spec.models import Design, Layer, Network, Spec, Stage
+from bpkit.spec.models import MOST_REPEATS, Design, Layer, Network, Spec, Stage
 
 MOST_TRIALS = 10_000
+MOST_GRID_PATHS = 100
 _FIXED_IN_A_SEARCH = (
     "seed",
     "search",
@@ -32,6 +34,12 @@ def spec_problems(spec: Spec) -> Iterator[str]:
         for key in ("used_folds", "blend"):
             if getattr(ensemble, key):
                 yield f"ensemble.{key}: this needs ensemble.folds."
+    if ensemble and ensemble.folds:
+        used = ensemble.used_folds or ensemble.folds
+        if used > ensemble.folds:
+            yield f"ensemble.used_folds: there are only {ensemble.folds} folds, not {used:,}."
+        elif (count := used * ensemble.restarts * len(spec.designs)) > MOST_REPEATS:
+            yield f"ensemble: this makes {count:,} networks, and the limit is {MOST_REPEATS:,}."
     if spec.search:
         yield from _grid_problems({path: len(values) for path, values in spec.search.grid.items()})
 
@@ -41,12 +49,15 @@ def design_problems(design: Design, at: str) -> Iterator[str]:
     assert design.network and design.network.layers
     layers = design.network.layers
     for path, stage in design.stage_paths(at):
+        yield from _stage_problems(stage, path)
         yield from _layer_and_stage_problems(layers, stage, path)
 
 
 def _network_problems(network: Network, at: str) -> Iterator[str]:
     if network.layers and network.hidden is not None:
         yield f"{at}: hidden is short for layers, so give only one of them."
+    if network.init and network.layers and all(layer.init for layer in network.layers):
+        yield f"{at}.init: every layer has an init of its own, so this one would not be used."
     for index, layer in enumerate((network.layers or ())[:-1]):
         if layer.units is None:
             yield f"{at}.layers.{index}.units: a hidden layer needs its number of units."
@@ -56,8 +67,8 @@ def _network_problems(network: Network, at: str) -> Iterator[str]:
 
 def _stage_problems(stage: Stage, at: str) -> Iterator[str]:
     for key in ("stop", "schedules"):
-        names = [component.name for component in getattr(stage, key)]
-        for name in dict.fromkeys(name for name in names if names.count(name) > 1):
+        counts = Counter(component.name for component in getattr(stage, key))
+        for name in (name for name, count in counts.items() if count > 1):
             yield f"{at}.{key}: {name} is listed twice."
     if (optimizer := stage.optimizer) is None:
         return
@@ -102,6 +113,8 @@ def _grid_problems(sizes: dict[str, int]) -> Iterator[str]:
         yield 'search.grid: name a path to vary, as in {"network.hidden": [[5], [10]]}.'
     if math.prod(sizes.values()) > MOST_TRIALS:
         yield f"search.grid: there are more than {MOST_TRIALS:,} combinations, which is the limit."
+    if len(sizes) > MOST_GRID_PATHS:
+        yield f"search.grid: there are more than {MOST_GRID_PATHS} paths, which is the limit."
     for path in sizes:
         fixed = any(f"{path}.".startswith(f"{key}.") for key in _FIXED_IN_A_SEARCH)
         if path == "data" or (fixed and path != "data.split.validation"):

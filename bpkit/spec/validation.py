@@ -19,6 +19,7 @@ _TYPES = {
     "array": "a list",
     "boolean": "true or false",
     "integer": "a whole number",
+    "null": "null",
     "number": "a number",
     "object": "an object in { }",
     "string": "text in quotes",

@@ -68,6 +68,8 @@ def combined(job: Job, outcomes: Mapping[int, Outcome]) -> Combined:
             model.outputs(dataset.x[dataset.validation]),
         )
         errors = predicted - dataset.y[which]
+        if dataset.weights is not None:
+            errors = errors[dataset.weights[which] > 0]
         if np.isfinite(errors).all():
             model = attrs.evolve(model, residuals=kept_residuals(errors))
     return Combined(model=model, shares=shares, out_of_fold=out_of_fold)

@@ -15,6 +15,7 @@ from bpkit.engine.plan import Plan
 from bpkit.engine.plan import Stage as PlannedStage
 from bpkit.errors import SpecError
 from bpkit.plugin import Layout
+from bpkit.plugin.blame import Blame
 from bpkit.plugin.optimizer import Traits
 from bpkit.plugin.registry import Registry
 from bpkit.spec.defaults import Facts, filled_design, filled_preprocess, output_units
@@ -142,7 +143,8 @@ def _size_problems(design: Design, at: str, layout: Layout, rows: int) -> Iterat
 def _init_problems(plan: Plan, at: str) -> Iterator[str]:
     rng, shapes = np.random.default_rng(0), plan.architecture.layout.shapes
     for index, (init, shape) in enumerate(zip(plan.initializers, shapes, strict=True)):
-        try:
-            init.draw(*shape, rng)
-        except (ValueError, OverflowError) as error:
-            yield f"{at}network.layers.{index}.init: {error}"
+        with Blame(init):
+            try:
+                init.draw(*shape, rng)
+            except (ValueError, OverflowError) as error:
+                yield f"{at}network.layers.{index}.init ({init.name}): {error}"

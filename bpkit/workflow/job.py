@@ -1,5 +1,6 @@
 """All that is settled before training starts: the full spec, the scaled rows and each network."""
 
+import itertools
 from collections.abc import Iterator
 
 import attrs
@@ -18,6 +19,7 @@ from bpkit.workflow.completing import completed, layers_of, planned, refuse
 from bpkit.workflow.preprocessing import fitted_scaling
 
 ROUNDING = 1e-9
+MOST_WEIGHTS_IN_ALL = 50_000_000
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -77,7 +79,8 @@ def make_job(spec: Spec, dataset: Dataset, registry: Registry) -> Job:
         train=rows_of(x, y, train),
         validation=rows_of(*held, validation) if len(validation) else None,
     )
-    refuse(_out_of_reach(spec, rows.train.y, dataset))
+    members = tuple(_members(spec, dataset, train, x.shape[1]))
+    refuse(itertools.chain(_out_of_reach(spec, rows.train.y, dataset), _too_large(members)))
     return Job(
         spec=spec,
         dataset=dataset,
@@ -85,7 +88,7 @@ def make_job(spec: Spec, dataset: Dataset, registry: Registry) -> Job:
         target_scaling=target_scaling,
         train=train,
         rows=rows,
-        members=tuple(_members(spec, dataset, train, x.shape[1])),
+        members=members,
     )
 
 
@@ -107,6 +110,15 @@ def _members(spec: Spec, dataset: Dataset, train: Array, inputs: int) -> Iterato
             for start in range(ensemble.restarts):
                 seeded = attrs.evolve(plan, seed=(spec.seed, index, fold, start), alike=alike)
                 yield Member(design=index, fold=fold, start=start, plan=seeded, held_out=held_out)
+
+
+def _too_large(members: tuple[Member, ...]) -> Iterator[str]:
+    total = sum(member.plan.architecture.layout.size for member in members)
+    if total > MOST_WEIGHTS_IN_ALL:
+        yield (
+            f"ensemble: its {len(members):,} networks have {total:,} weights, and the limit is "
+            f"{MOST_WEIGHTS_IN_ALL:,}."
+        )
 
 
 def _out_of_reach(spec: Spec, y: Array, dataset: Dataset) -> Iterator[str]:

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from bpkit.data.cells import place
 from bpkit.data.dataset import Dataset
 from bpkit.data.selection import Header
 from bpkit.errors import DataError, SpecError
-from bpkit.model.scaling import FittedStep, Scaling
+from bpkit.model.scaling import FittedStep, Scaling, checked_affine
+from bpkit.model.state import require_plain
 from bpkit.plugin import Array
+from bpkit.plugin.blame import Blame
 from bpkit.spec.data import Selector
 from bpkit.spec.models import Transform
 
@@ -70,17 +73,25 @@ def _fitted(
     component: Any, values: Array, y: Array, names: list[str], chosen: tuple[int, ...] | None
 ) -> FittedStep:
     own = names if chosen is None else [names[index] for index in chosen]
-    with np.errstate(all="ignore"):
-        state = component.fit(values if chosen is None else values[:, chosen], y)
-    renames = hasattr(component, "output_names")
+    values = values.view() if chosen is None else values[:, chosen]
+    values.flags.writeable = y.flags.writeable = False
+    with Blame(component), np.errstate(all="ignore"):
+        state = component.fit(values, y)
+        renames = hasattr(component, "output_names")
+        outputs = tuple(map(str, component.output_names(own, state) if renames else own))
+        affine = component.affine(state) if hasattr(component, "affine") else None
+        if affine is None:
+            require_plain(component, state)
+        else:
+            affine = checked_affine(attrs.asdict(affine), len(own), len(outputs))
     return FittedStep(
         name=component.name,
         width=len(names),
         columns=chosen,
-        outputs=tuple(component.output_names(own, state) if renames else own),
-        affine=component.affine(state) if hasattr(component, "affine") else None,
-        component=component,
-        state=state,
+        outputs=outputs,
+        affine=affine,
+        component=None if affine else component,
+        state={} if affine else state,
     )
 
 

@@ -4,8 +4,10 @@ from typing import Any
 
 import attrs
 
-from bpkit.data.dataset import Dataset, prepare, read_joined
+from bpkit.data.dataset import Dataset, prepare, read_files, read_joined
 from bpkit.data.joining import Joined
+from bpkit.data.table import Table
+from bpkit.spec.data import Sources
 from bpkit.spec.defaults import task_hint
 from bpkit.spec.models import Spec
 
@@ -17,19 +19,21 @@ class DataSource:
     arrays: Joined | None = None
     column: bool = False
     """Whether `y` came as a column, which predictions should then be too."""
-    _read: dict[object, Joined] = attrs.field(factory=dict)
+    _tables: dict[Sources, Table] = attrs.field(factory=dict)
 
     def dataset(self, spec: Spec) -> Dataset:
-        """Each file is read once, however many specs use it."""
-        data = spec.data
-        key = data.path, data.target_path, data.target_path and data.target
-        if self.arrays is None and key not in self._read:
-            self._read[key] = read_joined(data)
-        return prepare(self.arrays or self._read[key], data, **self._choices(spec))
+        joined = self.arrays or read_joined(spec.data, self._read)
+        return prepare(joined, spec.data, read=self._read, **self._choices(spec))
 
     def key(self, spec: Spec) -> str:
         """Equal for specs that get the same dataset."""
         return repr((spec.data, self._choices(spec)))
+
+    def _read(self, sources: Sources) -> Table:
+        """Each file is read once, however many specs use it, and travels to workers as a table."""
+        if sources not in self._tables:
+            self._tables[sources] = read_files(sources)
+        return self._tables[sources]
 
     def _choices(self, spec: Spec) -> dict[str, Any]:
         folds = spec.ensemble.folds if spec.ensemble else spec.bare
