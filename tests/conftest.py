@@ -19,3 +19,10 @@ def either_loop(request, monkeypatch):
     compiled = request.param == "compiled"
     monkeypatch.setattr("bpkit.engine.epoch.SECONDS_TO_COMPILE", -1 if compiled else float("inf"))
     return compiled
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
