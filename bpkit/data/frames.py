@@ -19,7 +19,7 @@ from bpkit.data.parsing.numerals import Cell
 from bpkit.data.table import Table
 from bpkit.errors import DataError
 
-TRUTH_SPELLINGS = {0.0: "False", 1.0: "True"}
+_TRUTH_SPELLINGS = {0.0: "False", 1.0: "True"}
 
 
 def as_table(data: Any, origin: str = "the data") -> Table:
@@ -127,7 +127,7 @@ def _parse(cells: Any, name: str, origin: str) -> Parsed:
     if kind in "fiub" and not coded:
         values = array.astype(np.float64, copy=False)
         _check_finite(np.isinf(values), where)
-        return Parsed(values, TRUTH_SPELLINGS if kind == "b" else {})
+        return Parsed(values, _TRUTH_SPELLINGS if kind == "b" else {})
     items = array.tolist()
     try:
         items = [item if type(item) is str else as_cell(item) for item in items]
@@ -144,7 +144,7 @@ def _parse(cells: Any, name: str, origin: str) -> Parsed:
         and not any(isinstance(item, str) for item in array)
     ):
         truths = [float(item == "True") if item else math.nan for item in items]
-        return Parsed(np.array(truths), TRUTH_SPELLINGS)
+        return Parsed(np.array(truths), _TRUTH_SPELLINGS)
     return parse_column([items], ".")
 
 

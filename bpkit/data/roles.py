@@ -8,6 +8,7 @@ import numpy as np
 
 from bpkit.data.cells import Floats, Rows, gaps, is_date, is_text
 from bpkit.data.joining import Joined
+from bpkit.data.parsing.numerals import is_gap
 from bpkit.data.selection import Header, listed, loose
 from bpkit.data.table import Table
 from bpkit.errors import DataError
@@ -165,7 +166,11 @@ def _reason_to_leave_out(table: Table, name: str, rows: Rows) -> str | None:
         if is_text(column):
             if name in table.stray_text and not named_so:
                 return None
-            distinct = len({loose(text) for text in set(values)})
+            labels = {loose(text) for text in set(values)}
+            if len(labels) == 1 and is_gap(values[0]):
+                values = values[:0]  # Nothing but NA, as R writes an empty column.
+                continue
+            distinct = len(labels)
             if not (distinct == len(values) >= 4 or distinct > max(len(values) / 2, 10)):
                 return None
         elif measured or not _counts_rows(values, part, len(table), named_so):

@@ -52,6 +52,8 @@ def guess_task(table: Table, targets: Sequence[str]) -> TaskGuess:
         return TaskGuess("regression", "holds numbers and a little text", certain=False)
     if is_text(column):
         return TaskGuess("classification", "holds text")
+    if _holds_truths(table, name):
+        return TaskGuess("classification", "holds true and false")
     # The first rows usually settle it, which spares a sort of them all.
     for part in (column[:1000], column):
         values, counts = np.unique(part[~np.isnan(part)], return_counts=True)
@@ -95,7 +97,7 @@ def find_classes(
             f"Classification needs two classes or more, but the rows to train on have only "
             f"{listed(texts)} in {name!r}."
         )
-    if kind is bool:
+    if kind is bool or _holds_truths(table, name):
         return False, True
     if kind is str or is_text(table[name]) or is_date(table[name]):
         return tuple(texts)
@@ -139,3 +141,8 @@ def _stacked(table: Table, names: Sequence[str]) -> Floats:
 def _is_one_hot(values: Floats) -> Flags:
     ones = np.count_nonzero(values == 1, axis=1)
     return np.asarray((ones == 1) & (np.count_nonzero(values, axis=1) == 1))
+
+
+def _holds_truths(table: Table, name: str) -> bool:
+    """Whether the column came from Python's own True and False."""
+    return table.spellings.get(name, {}).get(1.0) == "True"

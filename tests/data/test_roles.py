@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bpkit.data.dataset import prepare
+from bpkit.data.frames import as_table
 from bpkit.data.selection import Header
 from bpkit.data.targets import guess_task
 from bpkit.errors import DataError
@@ -186,3 +187,13 @@ def test_row_and_class_weights_multiply(dataset, noise):
     for bad, message in (([1, -1, 1, 1], "negative"), ([1, np.nan, 1, 1], "blank"), ([0] * 4, "0")):
         with pytest.raises(DataError, match=message):
             dataset({**columns, "w": bad}, weights="w")
+
+
+def test_a_column_of_nothing_but_na_is_empty(dataset, noise):
+    made = dataset({"x": noise(size=20), "k": ["NA"] * 20, "y": noise(size=20)})
+    assert made.columns.feature_names == ["x"]
+
+
+def test_a_target_of_truth_values_is_classes(dataset, noise):
+    made = dataset(as_table({"x": noise(size=20), "y": [True, False] * 10}))
+    assert made.columns.classes == (False, True)

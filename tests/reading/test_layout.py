@@ -48,6 +48,8 @@ def test_a_row_of_units_is_not_data(read, cells, units):
         "Total,,65",
         "8.5,合计,65",
         "8.5,,65",
+        ",,65",
+        "\n2.833,,21.67",
         "2.83,Average,21.7",
         "Mean,,21.7\nSD,,12.6\nn = 3",
         "注：数据来自实验室,,",
@@ -111,6 +113,8 @@ def test_rows_that_only_look_odd_are_data(read, text):
         "?,2,3\n1,5,6\n2,8,9\n1,1,1\n",
         "1.5,,\n1,5,6\n2,8,9\n1,1,1\n",
         "a\nb\na\nb\n",
+        "red,S\nblue,M\nred,L\nblue,S\n",
+        "p = [1 2;\n3 4;\n5 6;\n7 9];\n",
     ],
 )
 def test_a_file_with_no_header_keeps_its_first_row(read, text):
@@ -126,6 +130,8 @@ def test_a_file_with_no_header_keeps_its_first_row(read, text):
         (",0,1\n0,5,7\n1,6,9\n", ["0", "1"]),
         ("400,410,420,y\n.1,.2,.3,5\n.2,.3,.4,6\n", ["400", "410", "420", "y"]),
         ("id,400,410,420\ns1,.1,.2,.3\ns2,.2,.3,.4\n", ["id", "400", "410", "420"]),
+        ("0,1,2,y\n.5,.1,.2,A\n.3,.1,.9,B\n", ["0", "1", "2", "y"]),
+        ("x,2024-01-01,2024-01-02\na,1,2\nb,3,5\n", ["x", "2024-01-01", "2024-01-02"]),
         (",a,b\n0,1.5,2\n1,2.5,3\n", ["a", "b"]),
         ("Title,,\n,a,b\n0,1.5,2\n1,2.5,3\n", ["a", "b"]),
         ('"a" "b"\n"1" 1.5 2\n"2" 2.5 3\n', ["a", "b"]),

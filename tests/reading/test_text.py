@@ -254,3 +254,7 @@ def test_a_plain_file_needs_no_heavy_import(save):
         "assert not {'scipy', 'chardet', 'python_calamine', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, save("x,y\n1,2\n")], check=True)
+
+
+def test_the_only_decimal_mark_may_be_full_width(read):
+    assert read("x\ty\n２１．５\t1\n3\t2\n")["x"].tolist() == [21.5, 3]

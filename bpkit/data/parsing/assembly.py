@@ -63,7 +63,7 @@ def assemble(
 
 def _remedy(cell: str, among: str) -> str:
     if among != "numbers" or not is_number(cell):
-        return "Correct or clear it, or put the column in data.ignore."
+        return "Correct or clear it, or list the column in data.ignore or data.categories."
     point, comma = parse_number(cell, "."), parse_number(cell, ",")
     if point is None or comma is None:
         return 'A file can have only one decimal mark; `decimal` ("." or ",") says which.'

@@ -18,6 +18,7 @@ _GAPS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", 
 _GAPS |= {"-", "--", "---", "–", "—", "——", "/", "\\", "?", "？", ".", "\\n", "无", "缺失", "缺测"}
 _USUAL_GAPS: dict[Cell, Cell] = dict.fromkeys(["NA", "N/A", "NaN", "nan", "NULL", "?", "-", ""], "")
 
+_MARK = re.compile("[.,．，]")
 _ENOUGH_VOTES = 200
 
 # A comparison, a spreadsheet's error, an infinity, or a lab's "not detected".
@@ -75,10 +76,10 @@ def decimal_mark(cells: Iterable[Cell], unmarked: str | None = ".") -> str | Non
     """
     votes, either = {".": 0, ",": 0}, set()
     for cell in cells:
-        if isinstance(cell, str) and ("." in cell or "," in cell or "，" in cell):
+        if isinstance(cell, str) and _MARK.search(cell):
             fits = [mark for mark in votes if parse_number(cell, mark) is not None]
             if len(fits) == 2:
-                either.add("." if "." in cell else ",")
+                either.add("." if "." in cell or "．" in cell else ",")
             elif fits:
                 votes[fits[0]] += 1
                 if votes[fits[0]] == _ENOUGH_VOTES:
@@ -106,7 +107,7 @@ def json_numbers(numerals: bytes) -> NDArray[np.float64] | None:
         return None
     blanks = None
     try:
-        numbers = orjson.loads(b"[%b]" % numerals[:-1])
+        numbers = orjson.loads(b"".join((b"[", memoryview(numerals)[:-1], b"]")))
     except orjson.JSONDecodeError:
         characters = np.frombuffer(numerals, np.uint8)
         ends = np.flatnonzero(characters == ord(","))
@@ -152,7 +153,7 @@ def _decorated_number(text: str, mark: str) -> float:
     # NFKC gives full-width forms their plain ones, but would also turn 10² into 102 and ① into 1.
     if not text.isascii() and any(unicodedata.category(char) == "No" for char in text):
         return math.nan
-    text = unicodedata.normalize("NFKC", text).translate(_SIGNS).strip()
+    text = unicodedata.normalize("NFKC", text).translate(_SIGNS).strip().removeprefix("'")
     sign = ""
     if text.startswith(("-", "+")):
         sign, text = text[0], text[1:]

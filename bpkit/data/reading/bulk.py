@@ -13,12 +13,12 @@ from bpkit.data.reading.blocks import Block, Splitter
 from bpkit.data.reading.dialect import BLANKS
 from bpkit.data.reading.grid import Bulk, Frame
 
-_LAST_LINES = 50
+_LAST_LINES = 30
 _BLANK = ",;\t \n"
 _LINE_END = -7_340_981
 """Stands for each line end among the numbers, so that a ragged row shows."""
-_SIGNS = ('"', "'", "#", "otal", "小计", "汇总")
-"""What quotes, comments and subtotals show by."""
+_SIGNS = ('"', "'", "#", ";\n", "otal", "小计", "汇总")
+"""What quotes, MATLAB's row ends, comments and subtotals show by."""
 _SLAB_CELLS = 10_000_000
 
 
@@ -140,7 +140,8 @@ class _Columns:
         distinct = np.unique(values)
         fresh = set(np.where(np.isnan(distinct), np.inf, distinct).tolist()) - seen
         seen |= fresh
-        if len(seen) > MAX_SPELLINGS or (len(distinct) > 100 and (distinct % 1 > 0).any()):
+        measured = len(distinct) > max(10, min(100, len(values) / 2)) and (distinct % 1 > 0).any()
+        if measured or len(seen) > MAX_SPELLINGS:
             del self.seen[column]
             return False
         # A column with no number yet may be one of labels such as NA.

@@ -18,10 +18,17 @@ BLANKS, ALIGNED, WHOLE_LINES = " ", "  ", "\x1f"
 _CANDIDATES = ("\t", ";", "|", ",", "，", "；", BLANKS, ALIGNED)
 _ASCII_TWINS = {"，": ",", "；": ";"}
 _SPACED_NUMBERS = re.compile(r"[-+\d.,eE]+( +[-+\d.,eE]+)+")
+# A row of a matrix as it is typed in MATLAB: "p = [1 2 3;".
+_MATRIX_ROW = re.compile(r"(?:(?:\w+ ?= ?)?\[)?([-+\d.,eE\s]*)\]?;?")
 _SAMPLED_CHARACTERS = 100_000
 
 
 def split_lines(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> "Reader":
+    if delimiter != ";":
+        lines = (
+            _unbracketed(line) if ";" in line or "]" in line or "[" in line else line
+            for line in lines
+        )
     if delimiter == BLANKS:
         lines = (" ".join(line.split()) + "\n" for line in lines)
     elif delimiter == ALIGNED:
@@ -45,6 +52,10 @@ def detect_delimiter(lines: list[str]) -> str:
     scores = {d: _score(lines, d) for d in _CANDIDATES if d in text or d == BLANKS}
     scores[WHOLE_LINES] = _score_unsplit(lines, any(score[0] for score in scores.values()))
     return max(scores, key=scores.__getitem__)
+
+
+def _unbracketed(line: str) -> str:
+    return match[1] + "\n" if (match := _MATRIX_ROW.fullmatch(line.strip())) else line
 
 
 def _replaced(lines: Iterable[str], old: str, new: str) -> Iterator[str]:
@@ -88,7 +99,7 @@ def _score_unsplit(lines: list[str], rivalled: bool) -> tuple[float, int]:
     """One column of numbers like 1,5 can be told from two columns only by its header."""
     values = [kind(line.strip()) == VALUE for line in lines]
     above = lines[values.index(True) - 1] if any(values) and not values[0] else None
-    headed = above is not None and not re.search(r"[,;\t|，；]", above)
+    headed = above is not None and not re.search(r"[,;\t|，；]|^@|:$", above)
     commas = any("," in line for line, value in zip(lines, values, strict=True) if value)
     if rivalled and commas and not headed:
         return 0, 0

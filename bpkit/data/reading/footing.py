@@ -44,7 +44,7 @@ def count_footer(rows: list[Row], shape: Shape, bulk: list[list[Piece]], mark: s
         row, above = rows[index], _Above(rows[:index], bulk, mark)
         numbers = {c: n for c in shape.valued if (n := parse_number(row.at(c), mark)) is not None}
         with np.errstate(all="ignore"):
-            if _adds_up(numbers, above) or (
+            if _is_unlabelled_summary(shape, row, numbers, above) or (
                 index >= top
                 and (_is_summary(shape, row, numbers, above) or _is_note(shape, row, above.rows))
             ):
@@ -102,23 +102,44 @@ def _is_summary(shape: Shape, row: Row, numbers: dict[int, float], above: _Above
     return 2 * agreeing > len(numbers)
 
 
-def _adds_up(numbers: dict[int, float], above: _Above) -> bool:
-    """Whether `numbers` are the columns' sums, of too many terms for that to be chance."""
+def _is_unlabelled_summary(
+    shape: Shape, row: Row, numbers: dict[int, float], above: _Above
+) -> bool:
+    # A design's centre point is a mean too, so a mean has to stand out from the rows as well.
+    stands_out = _is_apart(row, above.rows) or row.at(shape.used[0]) == ""
+    if _summed_terms(numbers, above) >= (3 if stands_out else 6):
+        return True
+    if not stands_out or len(numbers) < 2 or shape.valued[-1] not in numbers:
+        return False
+    columns = (above.amounts(column) for column in numbers)
+    return all(
+        len(values) > 2 and abs(number - values.mean()) < np.std(values) / 200
+        for number, values in zip(numbers.values(), columns, strict=True)
+    )
+
+
+def _summed_terms(numbers: dict[int, float], above: _Above) -> int:
+    """How many terms `numbers` are the sums of; a match of few could be chance."""
     terms = 0
     for column, number in numbers.items():
         if not math.isclose(number, sum(map(np.nansum, above.pieces(column))), rel_tol=1e-9):
-            return False
+            return 0
         values = above.amounts(column)
         count = int(np.count_nonzero(values))
         terms += count if count > 2 and abs(number) > np.abs(values).max() else 0
-    return terms >= 6
+    return terms
+
+
+def _is_apart(row: Row, above: list[Row]) -> bool:
+    """Whether a blank line sets `row` off, in a file that is not double-spaced."""
+    return row.line > above[-1].line + 1 and above[-1].line == above[-2:][0].line + 1
 
 
 def _is_note(shape: Shape, row: Row, above: list[Row]) -> bool:
     if shape.recurs(row, above):
         return False
     marked = bool(COMMENT.match(row.lead) or _PROSE.match(row.lead))
-    apart = row.line > above[-1].line + 1 and above[-1].line == above[-2:][0].line + 1
+    apart = _is_apart(row, above)
     misplaced = row.filled[0] in shape.valued and kind(row.lead) == WORD
     if shape.is_wide(row) and shape.fits(row):
         return misplaced and (marked or (apart and not has_value(row)))

@@ -40,7 +40,7 @@ def read_source(source: Source) -> Table:
                     f"`{option}` does not apply to {path.name}, which is {found}. "
                     f"Its options are {', '.join(_OPTIONS[found])}."
                 )
-        return _read(found, path, source)
+        return _with_hint_to_transpose(_read(found, path, source), source)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
     except MemoryError:
@@ -59,6 +59,16 @@ def _read(found: str, path: Path, source: Source) -> Table:
     from bpkit.data.reading.matrices import read_mat, read_npy
 
     return read_mat(path, source) if found == _MAT else read_npy(path, source)
+
+
+def _with_hint_to_transpose(table: Table, source: Source) -> Table:
+    if source.transpose is not None or table.has_header or not 1 < len(table) < len(table.names):
+        return table
+    note = (
+        f"Read {table.origin} as {len(table):,} samples of {len(table.names):,} columns. "
+        "If each column is a sample, set `transpose` to true."
+    )
+    return attrs.evolve(table, notes=(*table.notes, note))
 
 
 def _format_of(path: Path) -> str:

@@ -114,7 +114,12 @@ def _find_header(grid: Grid, shape: Shape, top: int, first: int, wanted: bool | 
 
 def _could_name(shape: Shape, row: Row) -> bool:
     if not shape.valued:
-        return not shape.recurs(row, shape.rows[:_SEARCHED_ROWS]) or shape.filled > 1
+        others = shape.rows[:_SEARCHED_ROWS]
+        recurring = sum(
+            any(other is not row and other.at(column) == row.cells[column] for other in others)
+            for column in row.filled
+        )
+        return 2 * recurring <= len(row.filled)
     words, values = shape.count(row, WORD), shape.count(row, VALUE)
     if not values:
         return words > 1 or (words == 1 and not shape.recurs(row, shape.sample))

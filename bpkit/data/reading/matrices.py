@@ -4,7 +4,6 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,9 +28,11 @@ def read_mat(path: Path, source: Source) -> Table:
     found = unpack(open_variable, path, source.variable)
     if "value" not in found:
         sizes = [f"{name} ({'x'.join(map(str, size))})" for name, size in found["sizes"].items()]
-        problem = f"There is no variable {source.variable!r} in" if source.variable else "To read"
+        problem = (
+            f"is no variable {source.variable!r}" if source.variable else "are several variables"
+        )
         raise DataError(
-            f"{problem} {path.name}, set `variable` to one of: {listed(sizes, 30)}."
+            f"There {problem} in {path.name}. Set `variable` to one of: {listed(sizes, 30)}."
             if sizes
             else f"There are no variables in {path.name}."
         )
@@ -76,14 +77,7 @@ def read_npy(path: Path, source: Source) -> Table:
 def _table(array: NDArray[Any], origin: str, transpose: bool | None) -> Table:
     if not array.size:
         raise DataError(f"There is no table in {origin}: it is empty.")
-    table = as_table(array.T if transpose else array, origin)
-    if transpose is None and len(table.names) > len(table) > 1:
-        note = (
-            f"Read {origin} as {len(table):,} samples of {len(table.names):,} columns. "
-            "If each column is a sample, set `transpose` to true."
-        )
-        return attrs.evolve(table, notes=(*table.notes, note))
-    return table
+    return as_table(array.T if transpose else array, origin)
 
 
 def _cell_array(cells: NDArray[Any], origin: str, source: Source) -> Table:

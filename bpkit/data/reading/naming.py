@@ -11,7 +11,8 @@ _UNIT = re.compile(
     r"[(\[（【].*[)\]）】]|.{0,8}[/%‰°℃℉²³^·µμΩ\u3380-\u33df].{0,8}|:?[-=–—_]+:?|1"
     r"|[nmcdkMG]?(m[23]?|g|s|[lL]|Pa|N|J|Wh?|V|Ah?|Hz|mol|bar|M)|[KCFth]|deg ?[CF]?|min|sec|hr?s?|d"
     r"|ppm|ppb|rpm|psi|dB|pcs|lbs?|ft|in|mph|atm|rad|NTU|USD|EUR|[Uu]nits?|(day|hour|year)s|单位.*"
-    r"|[万亿千毫厘]?(米|克|元|吨|升|人|瓦|帕|秒)|摄氏度|度|个|天|次|件|岁|公斤|公里|小时|分钟|无量纲"
+    r"|(?i:celsius|kelvin|percent|(newton|pascal|met(er|re)|second|degree|gram|volt|watt)s?)"
+    r"|[万亿兆千毫厘微]?([平立]方)?(米|克|元|吨|升|人|瓦|帕|秒|牛|伏|焦)|摄氏度|度|个|天|次|件|岁|公斤|公里|小时|分钟|无量纲"
 )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from bpkit.data.parsing.column import clean_text
 from bpkit.data.parsing.numerals import parse_number
 from bpkit.data.reading.grid import Grid, Row
-from bpkit.data.reading.shape import VALUE, Shape, kind
+from bpkit.data.reading.shape import VALUE, WORD, Shape, kind
 from bpkit.errors import DataError
 
 
@@ -15,10 +15,14 @@ def is_numeric_header(grid: Grid, shape: Shape, first: int) -> bool:
     below = [other for other in shape.sample if other.line > row.line]
     columns = [column for column in shape.valued if kind(row.at(column)) == VALUE]
     numbers = numbers_in(row, columns)
-    if not below or len(numbers) < 2 or len(numbers) < len(columns):
+    if not below or shape.recurs(row, below):
+        return False
+    if not numbers:  # A date above each column of numbers.
+        return len(columns) > 1 and len(numbers_in(below[0], columns)) == len(columns)
+    if len(numbers) < 2 or len(numbers) < len(columns):
         return False
     steps = np.diff(numbers)
-    counts = [clean_text(cell) for cell in row.cells if cell != ""]
+    counts = [clean_text(row.cells[column]) for column in columns]
     counts_up = counts == [str(index) for index in range(len(counts))]
     if not (counts_up or (steps > 0).all() or (steps < 0).all()):
         return False
@@ -36,6 +40,9 @@ def is_numeric_header(grid: Grid, shape: Shape, first: int) -> bool:
     ):
         return True
     if len(steps) > 1 and np.allclose(steps, steps[0], rtol=0.02) and (far or odd_one):
+        return True
+    named = WORD in map(kind, row.cells) and all(map(str.isdigit, counts))
+    if named and far and len(below) > 2:
         return True
     if (counts_up and len(counts) > 2) or (far and len(below) >= 5 and len(counts) > 2):
         raise DataError(

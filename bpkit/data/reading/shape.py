@@ -88,7 +88,7 @@ class Shape:
         """Whether a word of `row` is a label that other rows have in the same column."""
         words = [column for column, cell in enumerate(row.cells) if kind(cell) == WORD]
         if self.valued:
-            words = [column for column in words if column not in self.valued]
+            words = list(set(words) - set(self.valued))
             among = [other for other in among if has_value(other)] if words else []
         others = [other for other in among if other is not row]
         return any(other.at(column) == row.cells[column] for column in words for other in others)

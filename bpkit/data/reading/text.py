@@ -16,7 +16,7 @@ from bpkit.data.table import Table
 from bpkit.errors import DataError
 from bpkit.spec.data import Source
 
-_FIRST_ROWS = 50
+_FIRST_ROWS = 20
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _OTHER_FORMATS = {
     "HTML or XML; save it from a spreadsheet as .xlsx": r"\s*<(\?xml|!doctype|html|table|meta)",
@@ -31,6 +31,7 @@ def read_text(path: Path, source: Source) -> Table:
         with path.open(encoding=encoding) as file:
             grid = _grid(Splitter(file, path.name), source)
             if not source.encoding and not encoding.lower().startswith(("utf-8", "ascii")):
+                grid.settled["encoding"] = encoding
                 grid.notes.append(
                     f"Read {path.name} as {encoding} text. If names look wrong, set `encoding`."
                 )

@@ -33,8 +33,13 @@ def open_sheet(path: str, wanted: str | int | None) -> dict[str, Any]:
 
     content = io.BytesIO(Path(path).read_bytes())
     archive = zipfile.ZipFile(content) if content.getvalue().startswith(b"PK") else None
-    if archive and (size := sum(i.file_size for i in archive.infolist())) > MAX_UNPACKED_BYTES:
+    size = (
+        sum(part.file_size for part in archive.infolist()) if archive else len(content.getvalue())
+    )
+    if size > MAX_UNPACKED_BYTES:
         raise Refusal(f"it unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED_BYTES:,}")
+    # Cells far apart take little room in a file and gigabytes in memory: better fail at once.
+    _cap_memory(1_000_000_000 + 50 * size)
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content.getvalue()))
     except calamine.PasswordError:
@@ -48,7 +53,9 @@ def open_sheet(path: str, wanted: str | int | None) -> dict[str, Any]:
     ] or names
     if isinstance(wanted, str):
         alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-        candidates = [wanted] if wanted in names else alike
+        # The command line gives a position as text.
+        placed = [name for place, name in enumerate(names, 1) if str(place) == wanted]
+        candidates = [wanted] if wanted in names else alike or placed
     else:
         candidates = shown if wanted is None else names[wanted - 1 : wanted]
     if not candidates:
@@ -105,6 +112,15 @@ def open_variable(path: str, wanted: str | None) -> dict[str, Any]:
     return {"sizes": sizes, "name": name, "fields": fields, "value": _plain(value)}
 
 
+def _cap_memory(limit: int) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+        if soft == resource.RLIM_INFINITY or soft > limit:
+            resource.setrlimit(resource.RLIMIT_AS, (limit, hard))
+
+
 def _plain(value: Any) -> Any:
     """`value` without scipy's classes: an array, a dict for a struct, or None for an object."""
     import numpy as np
@@ -155,7 +171,7 @@ if __name__ == "__main__":
     except MemoryError:
         answer = "there is not enough memory for it"
     except Exception as error:
-        answer = f"it is damaged, or not a table ({error})"
+        answer = f"it is damaged, too large, or not a table ({error})"
         if "Cell limit" in str(error):
             answer = f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells"
     pickle.dump(answer, sys.stdout.buffer)

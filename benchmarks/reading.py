@@ -1,0 +1,52 @@
+"""Reads synthetic 1,000,000 x 10 CSV files with bpkit and with pandas, and prints a table.
+
+Each read runs in a new process. Time is the least CPU time of five; memory is how far the read
+raises the process's peak. Needs pandas, and Linux for the memory figure.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+READERS = {
+    "bpkit": "from bpkit.data.reading import read_table as read",
+    "pandas": "from pandas import read_csv as read",
+}
+MEASURE = """
+import re, sys, time
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+before, start = peak(), time.process_time()
+read(sys.argv[1])
+print(time.process_time() - start, peak() - before)
+"""
+
+
+def tables():
+    rng = np.random.default_rng(0)
+    exact = pd.DataFrame(rng.normal(0, 100, (1_000_000, 10))).add_prefix("x")
+    short = exact.round(4)
+    yield "Whole numbers", exact.astype(int)
+    yield "4 decimals", short
+    yield "17 digits", exact
+    yield "4 decimals, 1% blank", short.mask(rng.random(short.shape) < 0.01)
+    yield "4 decimals, one Chinese text column", short.assign(x3=rng.choice(["钢", "铜"], 10**6))
+
+
+def measure(reader, path):
+    command = [sys.executable, "-c", READERS[reader] + MEASURE, path]
+    return tuple(map(float, subprocess.check_output(command).split()))
+
+
+if __name__ == "__main__":
+    print("| File | bpkit | pandas |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.csv"
+        for name, table in tables():
+            table.to_csv(path, index=False)
+            runs = [[measure(reader, path) for reader in READERS] for _ in range(5)]
+            best = [f"{seconds:.2f} s, {size:.0f} MB" for seconds, size in np.min(runs, axis=0)]
+            print(f"| {name} | {' | '.join(best)} |")
