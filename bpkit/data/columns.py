@@ -1,5 +1,6 @@
 """What a model knows of its table's columns: all that it needs to encode new rows."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -67,7 +68,7 @@ class Columns:
 
     def encode(self, data: Any) -> Encoded:
         """The features of a Table, a data frame or an array. `x` may be the caller's own array."""
-        if isinstance(data, list | tuple):
+        if isinstance(data, list | tuple) and not (data and isinstance(data[0], Mapping)):
             data = _as_array(data)
         if type(data) is np.ndarray:
             width = len(self.needed)
