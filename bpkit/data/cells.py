@@ -61,7 +61,7 @@ def numbers(table: Table, name: str) -> Floats:
         raise DataError(table.stray_text[name])
     # With no number beside it, the reader takes NA for a label.
     texts, codes = factorize(table, name)
-    values = [math.nan if is_gap(t) else _TRUTHS.get(t.lower(), _number(t)) for t in texts]
+    values = [math.nan if is_gap(t) else _TRUTHS.get(t.lower(), label_number(t)) for t in texts]
     if None in values:
         row = int(np.argmax(codes == values.index(None)))
         raise DataError(
@@ -108,7 +108,7 @@ def label_codes(table: Table, name: str, known: Sequence[Label]) -> Floats:
     exact = {str(label): code for code, label in enumerate(known)}
     alike = {loose(text): code for text, code in exact.items()}
     # Another file may write the code 01 as 1 or 1.0.
-    by_value = {_number(label): code for code, label in enumerate(known)}
+    by_value = {label_number(label): code for code, label in enumerate(known)}
     by_value.pop(None, None)
 
     def code_of(text: str) -> float:
@@ -116,7 +116,7 @@ def label_codes(table: Table, name: str, known: Sequence[Label]) -> Floats:
             return math.nan
         if text in exact:
             return exact[text]
-        return alike.get(loose(text), by_value.get(_number(text), UNSEEN))
+        return alike.get(loose(text), by_value.get(label_number(text), UNSEEN))
 
     texts, codes = factorize(table, name)
     return np.array([code_of(text) for text in texts], np.float64)[codes]
@@ -147,7 +147,7 @@ def _check_count(name: str, count: int, limit: float) -> None:
         )
 
 
-def _number(label: Label) -> float | None:
+def label_number(label: Label) -> float | None:
     try:
         value = float(label)
     except (ValueError, OverflowError):
@@ -157,7 +157,7 @@ def _number(label: Label) -> float | None:
 
 def _natural(text: str) -> tuple[float, list[str], str]:
     """Numbers by value, then text with "a2" before "a10"."""
-    value = _number(text)
+    value = label_number(text)
     parts = re.split(r"(\d+)", loose(text))
     parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
     return math.inf if value is None else value, parts, text

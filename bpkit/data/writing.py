@@ -19,7 +19,7 @@ from bpkit.files import replacing
 NamedColumns: TypeAlias = Mapping[str, NDArray[Any]]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 _BLOCK_CELLS = 50_000
 _FORMULA = re.compile(r"\s*('+[-+=@]|[=@]|[-+].)", re.DOTALL)
 # Any of these could be taken for the delimiter by a reader that has to guess it.
@@ -33,9 +33,9 @@ def check_writable(path: Path, rows: int = 0, columns: int = 0) -> None:
         raise OutputError(f"Cannot write {path}: the name must end in .csv, .tsv, .txt or .xlsx.")
     if path.is_dir():
         raise OutputError(f"Cannot write {path}: it is a folder.")
-    if suffix == ".xlsx" and (rows > _SHEET_ROWS or columns > _SHEET_COLUMNS):
+    if suffix == ".xlsx" and (rows > SHEET_ROWS or columns > SHEET_COLUMNS):
         raise OutputError(
-            f"Cannot write {path}: a sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} "
+            f"Cannot write {path}: a sheet holds {SHEET_ROWS:,} rows of {SHEET_COLUMNS:,} "
             f"columns, and this table has {rows:,} of {columns:,}. Write a .csv file instead."
         )
 
@@ -148,21 +148,21 @@ def _write_cell(sheet: Any, row: int, column: int, cell: Any, dated: Any, path: 
     if isinstance(cell, bool):
         sheet.write_boolean(row, column, cell)
     elif isinstance(cell, float) and abs(cell) != np.inf:
-        sheet.write_number(row, column, _Exact(cell))
+        sheet.write_number(row, column, ExactFloat(cell))
     elif isinstance(cell, int) and abs(cell) <= 2**53:
         sheet.write_number(row, column, cell)
     elif dated is not None and cell.year > 1900:  # A sheet's calendar starts in 1900.
         sheet.write_datetime(row, column, cell, dated)
-    elif len(text := str(cell)) <= _CELL_CHARACTERS:
+    elif len(text := str(cell)) <= CELL_CHARACTERS:
         sheet.write_string(row, column, text)
     else:
         raise OutputError(
             f"Cannot write {path}: row {row} has a text of {len(text):,} characters, and a cell "
-            f"holds {_CELL_CHARACTERS:,}. Write a .csv file instead."
+            f"holds {CELL_CHARACTERS:,}. Write a .csv file instead."
         )
 
 
-class _Exact(float):
+class ExactFloat(float):
     """XlsxWriter formats numbers to 16 digits, and a float may need 17."""
 
     def __format__(self, _: str) -> str:

@@ -1,0 +1,145 @@
+"""A model laid out as the plain steps that each format writes down."""
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+import bpkit
+from bpkit.data.cells import label_number
+from bpkit.data.inputs import Input
+from bpkit.data.selection import counted, listed
+from bpkit.engine.activations import Linear
+from bpkit.engine.network import Layer
+from bpkit.errors import ModelError
+from bpkit.export.steps import Dense, Step, scaling_steps, unscaling_steps
+from bpkit.model.model import Model
+from bpkit.model.networks import Network
+from bpkit.plugin import Array
+
+# The greater of 1 − p and p decides as p > 0.5 does, so two classes need no code of their own.
+_BOTH_CLASSES = Dense(
+    "both_classes", Layer(np.array([[-1.0, 1.0]]), np.array([1.0, 0.0]), Linear())
+)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Predictor:
+    """Features go through `before`, each network, the mean by shares, then `after`.
+
+    That gives the targets in the user's units, or one score for each class.
+    """
+
+    model: Model
+    before: list[Step]
+    networks: list[tuple[Network, list[Dense]]]
+    after: list[Step]
+
+    @classmethod
+    def of(cls, model: Model) -> "Predictor":
+        if not isinstance(model, Model):
+            raise ModelError(
+                f"An export needs a Model or the path of one, not a {type(model).__name__}. "
+                "The result of a run has it as `.model`."
+            )
+        before: list[Step] = []
+        for number, step in enumerate(model.input_scaling.steps, 1):
+            before += scaling_steps(step, f"input_step_{number}")
+        after: list[Step] = []
+        for number, step in enumerate(reversed(model.target_scaling.steps), 1):
+            after += unscaling_steps(step, f"output_step_{number}")
+        if model.columns.classes and model.networks[0].layout.sizes[-1] == 1:
+            after.append(_BOTH_CLASSES)
+        networks = [
+            (net, [Dense(f"network_{n}_layer_{i}", one) for i, one in enumerate(net.layers, 1)])
+            for n, net in enumerate(model.networks, 1)
+        ]
+        return cls(model=model, before=before, networks=networks, after=after)
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return self.model.columns.inputs
+
+    @property
+    def numbers(self) -> list[Input]:
+        return [column for column in self.inputs if not column.categories]
+
+    @property
+    def categories(self) -> list[Input]:
+        return [column for column in self.inputs if column.categories]
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.model.columns.targets
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.model.columns.classes
+
+    @property
+    def one_hot(self) -> bool:
+        """Whether each class was a target column of its own."""
+        return bool(self.classes) and len(self.targets) > 1
+
+    @property
+    def answers(self) -> Array:
+        """What `Model.predict` gives for each class: classes x targets."""
+        return self.model.labels(np.eye(len(self.classes)))
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        layers = [layer for _, layers in self.networks for layer in layers]
+        return [*self.before, *layers, *self.after]
+
+    @cached_property
+    def uses(self) -> set[str]:
+        """The kinds of step and the activations that occur."""
+        activations = {step.activation for step in self.steps if isinstance(step, Dense)}
+        return activations | {step.kind for step in self.steps}
+
+    @property
+    def title(self) -> str:
+        return f"Predicts {quoted(self.targets)}. Exported by bpkit {bpkit.__version__}."
+
+    def legend(self, groups: dict[str, list[Input]] | None = None, first: int = 1) -> list[str]:
+        """Lines that list the inputs, under the headings `groups`, and the outputs."""
+        lines = []
+        for heading, inputs in (groups or {"Inputs": list(self.inputs)}).items():
+            if inputs:
+                lines.append(f"{heading}, in order:")
+                lines += [f"{i:3}  {c.label!r}: {expected(c)}" for i, c in enumerate(inputs, first)]
+        if self.model.columns.lagged:
+            lines.append("(t-1) marks a column's value one row earlier, and so on.")
+        outputs = self.classes or self.targets
+        if len(outputs) > 1:
+            lines.append(f"{'Classes' if self.classes else 'Targets'}, in order:")
+            lines += [f"{i:3}  {output!r}" for i, output in enumerate(outputs, first)]
+        return lines
+
+    def describe(self) -> str:
+        weights = sum(x.weights.size + x.biases.size for n in self.model.networks for x in n.layers)
+        return f"{self.model.describe()}; {counted(weights, 'weight')}"
+
+
+def quoted(texts: tuple[str, ...], shown: int = 12) -> str:
+    """`repr` keeps Chinese legible, and escapes line ends and whatever else cannot be seen."""
+    return listed(list(map(repr, texts)), shown)
+
+
+def expected(column: Input) -> str:
+    if column.categories:
+        return f"one of {quoted(column.categories)}; a gap counts as {column.fill!r}"
+    return f"trained on {column.low:.6g} to {column.high:.6g}; a gap counts as {column.fill:.6g}"
+
+
+def fill_place(column: Input) -> int:
+    """Which category, from 0, stands in for a gap."""
+    return column.categories.index(str(column.fill))
+
+
+def category_values(column: Input) -> list[float | None]:
+    """The number that also stands for each category, as 1 does for the code 01."""
+    places = {label_number(text): place for place, text in enumerate(column.categories)}
+    values = {place: value for value, place in places.items()}
+    return [values.get(place) for place in range(column.width)]

@@ -1,0 +1,14 @@
+"""A Python module that imports only `math`."""
+
+from bpkit.export.predictor import Predictor
+from bpkit.export.source import environment
+
+
+def render(predictor: Predictor, name: str) -> bytes:
+    template = environment(literal=repr, docstring=_docstring).get_template("python.jinja")
+    module = name if name.isidentifier() else "model"
+    return template.render(p=predictor, module=module, flat=predictor.model.flat).encode()
+
+
+def _docstring(line: str) -> str:
+    return line.replace("\\", "\\\\").replace('"""', r"\"\"\"")

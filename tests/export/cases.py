@@ -1,0 +1,274 @@
+"""Small models on synthetic data that between them use all that an export has to hold."""
+
+import functools
+import shutil
+import warnings
+
+import attrs
+import numpy as np
+import pytest
+
+import bpkit
+from bpkit.engine.activations import Linear, Relu, Sigmoid, Softmax, Tanh
+from bpkit.engine.network import Layer
+from bpkit.model.networks import Network
+
+ROWS = 60
+HOSTILE = [
+    '*/ x"',
+    "=1+1",
+    'it\'s \\ """ {row} {{ 1 }}',
+    "two\nlines\\",
+    "what??/",
+    "%}",
+    "/* %d",
+    "抗压强度",
+    "a*",
+    "ab",
+    "<r>&\x01_x0041_</r>",
+    "\u202eright",
+]
+"""`a*` matches `ab` wherever it is taken for a pattern."""
+
+
+@attrs.frozen
+class Case:
+    model: bpkit.Model
+    rows: list
+    """In input order, with None for a gap."""
+    predictions: np.ndarray
+    """Rows x targets."""
+    probabilities: np.ndarray | None
+    refused: list
+    """Rows that bpkit refuses to predict."""
+
+    @property
+    def inputs(self):
+        return self.model.columns.inputs
+
+    def check(self, predictions, probabilities=None):
+        predictions = np.array(predictions, object).reshape(self.predictions.shape)
+        if self.probabilities is None:
+            np.testing.assert_allclose(predictions.astype(float), self.predictions, rtol=1e-9)
+        else:
+            assert predictions.tolist() == self.predictions.tolist()
+            np.testing.assert_allclose(probabilities, self.probabilities, rtol=1e-9, atol=1e-14)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def numbers():
+    random = np.random.default_rng(0)
+    return {
+        "load": random.uniform(1, 500, ROWS),
+        "heat": random.normal(20, 5, ROWS),
+        "wear": random.uniform(0, 1e-4, ROWS),
+    }
+
+
+def cycled(labels):
+    return [labels[row % len(labels)] for row in range(ROWS)]
+
+
+def amount():
+    table = numbers()
+    return 1000 + table["load"] * table["heat"]
+
+
+def graded(labels):
+    """Classes that follow `load`."""
+    return [labels[rank * len(labels) // ROWS] for rank in numbers()["load"].argsort().argsort()]
+
+
+def fitted(table, data=None, **spec):
+    training = {"optimizer": "lm", "stop": [{"name": "epochs", "limit": 5}]}
+    spec = {"data": {"target": "y", **(data or {})}, "training": training, **spec}
+    return bpkit.fit(table, spec={"network": {"hidden": [3]}} | spec, jobs=1).model
+
+
+def drawn(sizes, activations, share=1.0, dtype=np.float64):
+    random = np.random.default_rng(sizes)
+    layers = [
+        Layer(
+            random.normal(0, inputs**-0.5, (inputs, units)).astype(dtype),
+            random.normal(0, 0.3, units).astype(dtype),
+            activation,
+        )
+        for inputs, units, activation in zip(sizes, sizes[1:], activations, strict=False)
+    ]
+    return Network(layers, share)
+
+
+def case(model, table, changes=(), refusals=()):
+    """Rows of `table`, then its first row with each of `changes`."""
+    names = [column.name for column in model.columns.inputs]
+    records = [{name: table[name][row] for name in names} for row in range(0, ROWS, 7)]
+    records = [{k: v if isinstance(v, str) else float(v) for k, v in r.items()} for r in records]
+    records += [records[0] | change for change in changes]
+    refused = [records[0] | change for change in refusals]
+    with warnings.catch_warnings(action="ignore", category=bpkit.BpkitWarning):
+        for record in refused:
+            with pytest.raises(bpkit.DataError):
+                model.predict([record])
+        predictions = model.predict(records).reshape(len(records), -1)
+        probabilities = model.predict_proba(records) if model.columns.classes else None
+    rows, refused = ([list(r.values()) for r in group] for group in (records, refused))
+    return Case(model, rows, predictions, probabilities, refused)
+
+
+def plain():
+    table = numbers() | {"fixed": np.full(ROWS, 5.0), "y": amount()}
+    return case(fitted(table), table, [{"heat": None}, {"load": -900.0, "fixed": 7.0}])
+
+
+def constant_target():
+    table = numbers() | {"y": amount(), "z": np.full(ROWS, 2.5)}
+    return case(fitted(table, {"target": ["y", "z"]}), table)
+
+
+def single_input():
+    # A center that needs all 17 digits.
+    table = {"clock": 1.7e9 + numbers()["load"] / 700, "y": amount()}
+    return case(fitted(table, preprocess={"targets": []}), table)
+
+
+def activations():
+    table = numbers() | {"y": amount()}
+    layers = [
+        {"units": 4, "activation": {"name": "sigmoid", "alpha": 2.5}},
+        {"units": 5, "activation": "relu"},
+        {"units": 3, "activation": {"name": "tanh", "alpha": 0.3}},
+        {"activation": {"name": "sigmoid", "alpha": 0.7}},
+    ]
+    saturating = [{"heat": 1e6}, {"heat": -1e6}]
+    return case(fitted(table, network={"layers": layers}), table, saturating)
+
+
+def categories():
+    table = {"metal": cycled(["steel", "Brass", "cast iron", "steel"]), **numbers()}
+    table |= {"lot": cycled(["01", "02", "10"]), "last": numbers()["heat"] ** 2, "y": amount()}
+    changes = [{"metal": "STEEL"}, {"metal": "brass"}, {"metal": None}, {"lot": "2"}]
+    changes += [{"lot": None, "last": None}]
+    model = fitted(table, {"categories": ["lot"]})
+    return case(
+        model, table, changes, [{"metal": "tin"}, {"metal": "st*"}, {"metal": "0"}, {"lot": "3"}]
+    )
+
+
+def only_categories():
+    table = {"metal": cycled(["steel", "brass", "tin"]), "y": cycled(["hard", "soft", "soft"])}
+    return case(fitted(table), table, refusals=[{"metal": "lead"}])
+
+
+def scaled():
+    table = numbers() | {"metal": cycled(["steel", "brass"]), "y": amount(), "z": 1 / amount()}
+    inputs = [
+        {"name": "log", "columns": ["load", "wear"], "shift": 0.5},
+        {"name": "robust", "columns": ["heat"]},
+        "standard",
+        {"name": "pca", "columns": ["load", "heat", "metal"], "components": 2},
+        {"name": "minmax", "low": 0, "high": 1},
+    ]
+    targets = [{"name": "log", "columns": ["y"]}, "standard", {"name": "pca", "components": 2}]
+    model = fitted(table, {"target": ["y", "z"]}, preprocess={"inputs": inputs, "targets": targets})
+    return case(model, table, [{"load": None}], [{"load": -0.5}, {"load": -3.0}])
+
+
+def rotated():
+    table = numbers() | {"y": amount()}
+    inputs = ["standard", {"name": "pca", "columns": ["load", "wear"], "components": 2}]
+    return case(fitted(table, preprocess={"inputs": inputs, "targets": ["log"]}), table)
+
+
+def folds():
+    table = numbers() | {"y": amount()}
+    return case(fitted(table, ensemble={"folds": 3}), table)
+
+
+def mixed_ensemble():
+    table = numbers() | {"y": amount(), "z": numbers()["heat"] ** 2}
+    networks = (
+        drawn([3, 4, 2], [Tanh(alpha=1.5), Linear()], 0.5),
+        drawn([3, 9, 6, 2], [Relu(), Relu(), Linear()], 0.35, np.float32),
+        drawn([3, 2], [Linear()], 0.15),
+    )
+    return case(attrs.evolve(fitted(table, {"target": ["y", "z"]}), networks=networks), table)
+
+
+def float32():
+    table = numbers() | {"y": amount()}
+    return case(fitted(table, network={"hidden": [4], "dtype": "float32"}), table)
+
+
+def classifier(labels, **spec):
+    table = numbers() | {"y": graded(labels)}
+    model = fitted(table, {"task": "classification"}, **spec)
+    return case(model, table, [{"load": None}, {"load": 1e7}, {"load": -1e7}])
+
+
+def class_ensemble():
+    table = numbers() | {"y": graded(["a", "b", "c"])}
+    networks = (
+        drawn([3, 8, 3], [Relu(), Softmax()], 0.75, np.float32),
+        drawn([3, 2, 3], [Tanh(), Sigmoid()], 0.25),
+    )
+    return case(attrs.evolve(fitted(table), networks=networks), table, [{"heat": 1e6}])
+
+
+def negative_scores():
+    table = numbers() | {"y": graded(["a", "b", "c"])}
+    layer = Layer(np.array([[1.0, 2.0, 0.5], [0.3, 0, 0], [0, 0, 0.2]]), np.zeros(3), Linear())
+    model = attrs.evolve(fitted(table), networks=(Network([layer]),))
+    return case(model, table, [{"load": -1e4}])
+
+
+def one_hot():
+    grades = np.array(graded([0, 1, 2]))
+    table = numbers() | {name: (grades == i) * 1.0 for i, name in enumerate(["p", "q", "r"])}
+    return case(fitted(table, {"target": ["p", "q", "r"], "task": "classification"}), table)
+
+
+def lagged():
+    table = {"sky": cycled(["sun", "rain", "sun"]), "heat": numbers()["heat"], "y": amount()}
+    model = fitted(table, {"lags": {"y": [1, 2], "sky": [0, 1], "heat": [0]}})
+    sky, heat, y = table["sky"], table["heat"].tolist(), table["y"].tolist()
+    rows = [[sky[t], sky[t - 1], heat[t], y[t - 1], y[t - 2]] for t in range(2, 10)]
+    with warnings.catch_warnings(action="ignore", category=bpkit.BpkitWarning):
+        return Case(model, rows, model.predict(table)[2:10, None], None, [])
+
+
+def hostile():
+    table = {name: numbers()["heat"] ** (1 / (i + 1)) for i, name in enumerate(HOSTILE[2:])}
+    table |= {HOSTILE[0]: cycled(HOSTILE), HOSTILE[1]: cycled(HOSTILE)}
+    model = fitted(table, {"target": HOSTILE[1], "inputs": "1:11"}, network={"hidden": []})
+    result = case(model, table, [{HOSTILE[0]: label} for label in HOSTILE])
+    assert set(result.predictions[:, 0]) == set(HOSTILE)
+    return result
+
+
+CASES = {
+    make.__name__: make
+    for make in (
+        constant_target,
+        *(plain, single_input, activations, categories, only_categories, scaled, rotated, folds),
+        *(mixed_ensemble, float32, class_ensemble, negative_scores, one_hot, lagged, hostile),
+    )
+} | {
+    "two_classes": lambda: classifier(["合格", "不合格"]),
+    "whole_labels": lambda: classifier([1, 2, 10]),
+    "fraction_labels": lambda: classifier([-0.5, 2.5]),
+    "truth_labels": lambda: classifier([False, True]),
+    "perceptron": lambda: classifier(
+        ["low", "high"],
+        network={"layers": [{"activation": "step"}]},
+        training={"optimizer": "perceptron", "stop": [{"name": "epochs", "limit": 5}]},
+    ),
+}
+each_case = pytest.mark.parametrize("name", CASES)
+
+
+@functools.cache
+def made(name):
+    return CASES[name]()
