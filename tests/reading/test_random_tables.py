@@ -114,3 +114,14 @@ def test_labels_that_start_as_numbers(read, small_blocks):
 def test_the_first_decimal_mark_may_come_late(read, small_blocks, late, place):
     table = read("x;y\n" + "".join(f"{late if n >= place else n};{n}\n" for n in range(600)))
     assert table["x"].tolist() == [2.5 if n >= place else n for n in range(600)]
+
+
+def test_a_long_file_of_whole_numbers(read, small_blocks):
+    def read_with(late):
+        return read("x,k\n" + "".join(f"{late}\n" if n == 300 else f"{-n},0\n" for n in range(600)))
+
+    assert factorize(read_with("1,007"), "k")[0] == ["0", "007"]
+    assert read_with("1e3,0")["x"][299:302].tolist() == [-299, 1000, -301]
+    assert read_with("").lines[299:301].tolist() == [301, 303]
+    with pytest.raises(DataError, match="Line 302"):
+        read_with("1,2,3")

@@ -12,8 +12,8 @@ from bpkit.data.reading.dialect import WHOLE_LINES, split_lines
 from bpkit.data.reading.grid import Row
 from bpkit.errors import DataError
 
-BLOCK = 1 << 18
-"""Characters. A block's numbers, as Python objects, stay in the processor's cache."""
+BLOCK = 400_000
+"""Characters to a block."""
 MAX_LINE = 50_000_000
 _LEAST_LINES, _LONGEST_BLOCK = 200, 1 << 21
 # Spreadsheets are kept from running '=1+1 by its apostrophe, and from reading ="007" as 7.
@@ -60,7 +60,7 @@ class Splitter:
 
     def read_block(self) -> Block | None:
         # The first block is held as rows, which take longer.
-        text = self.file.read(BLOCK if self.line > _LEAST_LINES else BLOCK // 16) + self.read_line()
+        text = self.file.read(BLOCK if self.line > _LEAST_LINES else BLOCK // 25) + self.read_line()
         if not text:
             return None
         text += "" if text.endswith("\n") else "\n"

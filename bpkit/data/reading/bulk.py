@@ -110,15 +110,7 @@ class _Columns:
             text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
         if delimiter != ",":
             text = text.replace(b",", b".").replace(delimiter.encode(), b",")
-        values = json_numbers(text.replace(b"\n", b",%d," % _LINE_END))
-        if values is None or len(values) != (width + 1) * block.count:
-            return None
-        matrix = values.reshape(block.count, width + 1)
-        if (matrix[:, width] != _LINE_END).any() or (values == _LINE_END).sum() != block.count:
-            return None
-        matrix = matrix[:, :width]
-        blank_rows = np.isnan(matrix[np.isnan(matrix[:, 0])]).all(axis=1)
-        return None if blank_rows.any() else matrix
+        return _number_rows(text, block.count, width)
 
     def _split_cells(self, block: Block) -> Sequence[Sequence[Cell]]:
         return list(zip(*(row.cells for row in self.splitter.rows(block)), strict=True))
@@ -137,15 +129,29 @@ class _Columns:
     def _needs_spelling(self, column: int, values: NDArray[np.float64]) -> bool:
         if (seen := self.seen.get(column)) is None:
             return False
-        distinct = np.unique(values)
-        fresh = set(np.where(np.isnan(distinct), np.inf, distinct).tolist()) - seen
+        distinct = set(np.where(np.isnan(values), np.inf, values).tolist())
+        fresh = distinct - seen
         seen |= fresh
-        measured = len(distinct) > max(10, min(100, len(values) / 2)) and (distinct % 1 > 0).any()
+        many = len(distinct) > max(10, min(100, len(values) / 2))
+        measured = many and bool((values % 1 > 0).any())
         if measured or len(seen) > MAX_SPELLINGS:
             del self.seen[column]
             return False
         # A column with no number yet may be one of labels such as NA.
         return bool(fresh) or seen == {np.inf}
+
+
+def _number_rows(text: bytes, count: int, width: int) -> NDArray[np.float64] | None:
+    """`count` lines of `width` numerals or blanks between commas, no line all blank."""
+    values = json_numbers(text.replace(b"\n", b",%d," % _LINE_END))
+    if values is None or len(values) != (width + 1) * count:
+        return None
+    ends = (values == _LINE_END).reshape(count, width + 1)
+    if np.count_nonzero(ends) != count or not ends[:, width].all():
+        return None
+    matrix = values.reshape(count, width + 1)[:, :width]
+    blank_rows = np.isnan(matrix[np.isnan(matrix[:, 0])]).all(axis=1)
+    return None if blank_rows.any() else matrix
 
 
 def _rules_out_other_rows(numbers: Sequence[NDArray[np.float64] | None]) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import lru_cache
-from statistics import median_high
 
 import attrs
 
@@ -50,8 +49,9 @@ class Shape:
         # Titles and details may outnumber the rows of a short table, but have few numbers.
         sizes = [len(row.filled) for row in sample]
         weights = [min(3, list(map(kind, row.cells[:50])).count(VALUE)) or 1 for row in sample]
-        votes = zip(sizes, weights, strict=True)
-        filled = median_high([n for n, weight in votes for _ in range(min(n, 4) * weight)] or [1])
+        pairs = zip(sizes, weights, strict=True)
+        votes = sorted(size for size, weight in pairs for _ in range(min(size, 4) * weight)) or [1]
+        filled = votes[len(votes) // 2]
         sample = [r for r, size in zip(sample, sizes, strict=True) if 2 * size > filled] or sample
         length = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
         sample = [row for row in sample if len(row.cells) == length]
