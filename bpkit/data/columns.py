@@ -78,7 +78,9 @@ class Columns:
                 return self.encoder.encode_matrix(np.ascontiguousarray(data, np.float64))
         table = data if isinstance(data, Table) else as_table(data)
         untargeted = [name for name in self.layout if name not in self.targets]
-        layouts = (self.needed, self.layout, untargeted)
+        # An array with a column too many is likelier a mistake than the training table again.
+        bare = isinstance(data, np.ndarray) and not (self.named or self.lagged)
+        layouts = [self.needed, *[self.layout] * (not bare), untargeted]
         table = match_columns(table, self.needed, layouts, named=self.named)
         return self.encoder.encode(read_inputs(table, self.inputs, self.time, self.series))
 

@@ -68,7 +68,8 @@ class StageRun:
 
     def _prepare(self, alphas: Alphas) -> None:
         architecture = self.plan.architecture.with_alphas(alphas)
-        self.epochs = Epochs(self.stage, architecture, *self.rows, self.seed, self.compiled)
+        with Blame(self.stage.optimizer):
+            self.epochs = Epochs(self.stage, architecture, *self.rows, self.seed, self.compiled)
 
     def _first(self, start: Point) -> Snapshot:
         self._prepare(start.alphas)

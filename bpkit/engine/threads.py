@@ -24,7 +24,7 @@ MOST_STRIPES = 8
 _threads: ContextVar[int] = ContextVar("threads", default=0)
 _blas_lock = threading.Lock()
 _blas_users = 0
-_blas_limits: dict[bool, Any] = {}
+_blas_limits: dict[tuple[int, Any], Any] = {}
 
 
 @functools.cache
@@ -45,10 +45,13 @@ def using_threads(count: int) -> Iterator[None]:
 def one_blas_thread() -> Iterator[None]:
     """The limit is the whole process's, so the last thread to leave is the one that lifts it."""
     global _blas_users
-    with_scipy = "scipy.linalg" in sys.modules
+    # Another thread may be halfway through importing SciPy, with its BLAS still to come.
+    blas = _blas(hasattr(sys.modules.get("scipy.linalg.lapack"), "dpotrf"))
     with _blas_lock:
-        if with_scipy not in _blas_limits:
-            _blas_limits[with_scipy] = _blas(with_scipy).limit(limits=1)
+        # Some libraries keep a limit for each thread, so each thread sets it.
+        if (key := (threading.get_ident(), blas)) not in _blas_limits:
+            _blas_limits[key] = blas.limit(limits=1)
+            _let_go(blas)
         _blas_users += 1
     try:
         yield
@@ -56,7 +59,15 @@ def one_blas_thread() -> Iterator[None]:
         with _blas_lock:
             _blas_users -= 1
             while _blas_limits and not _blas_users:
-                _blas_limits.popitem()[1].restore_original_limits()
+                (_, blas), limit = _blas_limits.popitem()
+                limit.restore_original_limits()
+                _let_go(blas)
+
+
+def _let_go(blas: Any) -> None:
+    """Once a thread has set a limit, threadpoolctl ignores the others until it ends a `with`."""
+    with blas.limit():
+        pass
 
 
 @functools.cache

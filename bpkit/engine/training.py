@@ -31,6 +31,7 @@ class Outcome:
     snapshots: list[Snapshot]
 
 
+@np.errstate(all="ignore")
 def train(
     plan: Plan,
     training: Rows,
@@ -50,7 +51,7 @@ def train(
             watch(progress, [run.snapshot for run in runs])
 
     try:
-        with threads.one_blas_thread(), np.errstate(all="ignore"):
+        with threads.one_blas_thread():
             for index in range(len(plan.stages)):
                 earlier = resume[index] if index < len(resume) else None
                 # A later stage's snapshot holds only while the stages before it end as they did.

@@ -90,7 +90,7 @@ def _layer_and_stage_problems(layers: tuple[Layer, ...], stage: Stage, at: str) 
     if "perceptron" in Traits.of(optimizer).needs:
         if len(layers) > 1 or not isinstance(output, Step):
             yield f"{at}.optimizer: {optimizer.name} needs a single layer with activation step."
-        if stage.loss != "sse":
+        elif stage.loss != "sse":
             yield f"{at}.loss: {optimizer.name} counts its errors with sse."
     elif isinstance(output, Step):
         yield f"{at}.optimizer: a step has no slope for {optimizer.name}. Use perceptron."
