@@ -22,15 +22,18 @@ if TYPE_CHECKING:
     from bpkit.data.table import Table
     from bpkit.model.format import load
     from bpkit.model.model import Model
+    from bpkit.report.explain.explanation import Explanation
     from bpkit.report.result import Result
     from bpkit.spec.models import Spec
     from bpkit.workflow.api import compare, fit, run
+    from bpkit.workflow.explaining import explain
 
 __version__ = "0.1.0"
 __all__ = [
     "BpkitError",
     "BpkitWarning",
     "DataError",
+    "Explanation",
     "Model",
     "ModelError",
     "OutputError",
@@ -41,6 +44,7 @@ __all__ = [
     "Table",
     "TrainingError",
     "compare",
+    "explain",
     "fit",
     "load",
     "read_table",
@@ -48,11 +52,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Explanation": "report.explain.explanation",
     "Model": "model.model",
     "Result": "report.result",
     "Spec": "spec.models",
     "Table": "data.table",
     "compare": "workflow.api",
+    "explain": "workflow.explaining",
     "fit": "workflow.api",
     "load": "model.format",
     "read_table": "data.reading",
@@ -61,7 +67,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("plugin", "sklearn", "testing"):
+    if name in ("export", "plugin", "sklearn", "testing"):
         return importlib.import_module(f"bpkit.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'bpkit' has no attribute {name!r}")

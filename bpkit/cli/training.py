@@ -9,11 +9,16 @@ import typer
 
 from bpkit.cli.console import ExitCode, print_json, progress_bar, show_notes, tell
 from bpkit.cli.options import AsJson, Force, Jobs, Overrides, Scheduler, SpecFile, parsed
+from bpkit.errors import SpecError
 
 if TYPE_CHECKING:
     from bpkit.workflow.training import Options
 
 Report = Annotated[bool, typer.Option(help="Whether to write report.html and the figures.")]
+Figures = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="Formats of the figure files: svg (the default), png, pdf."),
+]
 
 
 def run(
@@ -30,15 +35,17 @@ def run(
     ] = False,
     force: Force = False,
     report: Report = True,
+    figures: Figures = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model, print its scores, and write a run folder."""
     from bpkit.spec.loading import load_spec
+    from bpkit.workflow.publishing import report_formats
     from bpkit.workflow.running import Output, execute
     from bpkit.workflow.source import DataSource
 
     loaded = load_spec(spec, overrides=parsed(overrides))
-    output = Output(folder=out, force=force, resume=resume, report=report)
+    output = Output(folder=out, force=force, resume=resume, figures=report_formats(report, figures))
     with _options(jobs, scheduler) as options:
         result = execute(loaded, DataSource(), options, output)
     show_notes(result.notes)
@@ -96,16 +103,22 @@ def compare(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     force: Force = False,
+    report: Report = True,
+    figures: Figures = None,
     as_json: AsJson = False,
 ) -> None:
     """Run specs or optimizers on the same splits and seeds, and print means and deviations."""
     from bpkit.spec.loading import load_spec
-    from bpkit.workflow.running import execute_comparison
+    from bpkit.workflow.publishing import report_formats
+    from bpkit.workflow.running import Output, execute_comparison
 
+    if figures and not out:
+        raise SpecError("--figures needs --out, the folder to save them in.")
+    output = Output(folder=out, force=force, figures=report_formats(report, figures))
     loaded = [load_spec(spec, overrides=parsed(overrides)) for spec in specs]
     names = optimizers.replace(",", " ").split()
     with _options(jobs, scheduler) as options:
-        comparison = execute_comparison(loaded, names, repeats, options, out, force)
+        comparison = execute_comparison(loaded, names, repeats, options, output)
     show_notes(comparison.notes)
     if as_json:
         print_json(comparison.statistics())

@@ -6,6 +6,9 @@ from bpkit.data.dataset import Dataset
 from bpkit.data.lags import NO_ROW, Timeline
 from bpkit.model import classes
 from bpkit.plugin import Array
+from bpkit.report.linear import linear_outputs
+
+FOLDS = 5
 
 
 def coded_targets(dataset: Dataset, rows: Array) -> Array:
@@ -18,6 +21,15 @@ def constant(dataset: Dataset, rows: Array) -> Array:
     """The training rows' mean, or their commonest class."""
     mean = coded_targets(dataset, dataset.train).mean(axis=0)
     return np.broadcast_to(mean, (len(rows), len(mean)))
+
+
+def linear(dataset: Dataset, rows: Array, out_of_fold: bool = False) -> Array:
+    """A linear model of the training rows. If `out_of_fold`, no row's own model has seen it."""
+    parts = dataset.folds(FOLDS, 0) if out_of_fold else [(dataset.train, rows)]
+    outputs = np.concatenate([linear_outputs(dataset, *part) for part in parts])
+    places = np.empty(len(dataset.y), np.intp)
+    places[np.concatenate([held for _, held in parts])] = np.arange(len(outputs))
+    return outputs.take(places[rows], axis=0)
 
 
 def last_value(dataset: Dataset, rows: Array) -> Array:

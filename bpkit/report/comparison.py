@@ -11,6 +11,8 @@ from bpkit.report.predictions import Sheet
 from bpkit.report.summary import aligned, compact, number
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from bpkit.report.result import SearchResult
 
 
@@ -66,6 +68,7 @@ class Comparison:
     """The repeats of each contender, on the same splits and seeds."""
 
     repeats: dict[str, list[Repeat]]
+    remarks: tuple[str, ...] = ()
 
     @property
     def notes(self) -> list[str]:
@@ -73,7 +76,7 @@ class Comparison:
         for name, repeats in self.repeats.items():
             if failures := [repeat.failure for repeat in repeats if repeat.failure]:
                 notes.append(f"{name} gave no model in {len(failures)} runs. First, {failures[0]}")
-        return notes
+        return [*notes, *self.remarks]
 
     def statistics(self) -> dict[str, dict[str, Any]]:
         """For each contender, its success rate, and the mean and deviation of each value."""
@@ -84,17 +87,14 @@ class Comparison:
                 "repeats": len(repeats),
                 "success_rate": float(np.mean([repeat.succeeded for repeat in repeats])),
                 "split": next((repeat.split for repeat in repeats if repeat.split), None),
-                **{key: _spread([v.get(key) for v in values]) for key in self._keys()},
+                **{key: _spread([v.get(key) for v in values]) for key in self.value_names()},
             }
         return table
 
     def rows(self) -> list[list[str]]:
         """Titles, then a row for each contender."""
-        keys = self._keys()
-        titles = [
-            " ".join([*key.split(" ")[:-1], TITLES.get(key.split(" ")[-1], key)]) for key in keys
-        ]
-        rows = [["", "success", "scored on", *titles]]
+        keys = self.value_names()
+        rows = [["", "success", "scored on", *map(title_of, keys)]]
         for name, row in self.statistics().items():
             success = f"{round(row['success_rate'] * row['repeats'])}/{row['repeats']}"
             split = (row["split"] or "-").replace("_", " ")
@@ -111,13 +111,28 @@ class Comparison:
             "contender": np.array([name for name, _ in runs], object),
             "seed": np.array([run.seed for _, run in runs]),
             "succeeded": np.array([int(run.succeeded) for _, run in runs]),
-            **{k: np.array([run.values().get(k) for _, run in runs], float) for k in self._keys()},
+            **{
+                k: np.array([run.values().get(k) for _, run in runs], float)
+                for k in self.value_names()
+            },
             "message": np.array([run.failure or "" for _, run in runs], object),
         }
 
-    def _keys(self) -> list[str]:
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures, drawn anew, by the names that their files have."""
+        from bpkit.report.figures.catalog import comparison_charts, drawn
+
+        return drawn(*comparison_charts(self).values())
+
+    def value_names(self) -> list[str]:
         runs = (repeat for repeats in self.repeats.values() for repeat in repeats)
         return list(dict.fromkeys(key for run in runs for key in run.values()))
+
+
+def title_of(key: str) -> str:
+    """The heading for one of `Repeat.values`."""
+    target, space, score = key.rpartition(" ")
+    return target + space + TITLES.get(score, score)
 
 
 def _spread(values: list[float | None]) -> dict[str, float | None]:

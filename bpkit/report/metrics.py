@@ -36,6 +36,11 @@ def target_names(columns: Columns) -> tuple[str, ...]:
     return ("class",) if columns.classes and len(columns.targets) > 1 else columns.targets
 
 
+def second_class(columns: Columns) -> str:
+    """What to call the one output that stands for two classes."""
+    return f"{target_names(columns)[0]} = {columns.classes[1]}"
+
+
 def metrics(columns: Columns, y: Array, outputs: Array) -> dict[str, Scores]:
     """For each target, its scores. `y` is encoded, and `outputs` come from `Model.outputs`."""
     if columns.classes:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 import numpy as np
@@ -15,7 +15,16 @@ from bpkit.report.metrics import Scores, metrics
 from bpkit.report.predictions import Sheet, run_predictions
 from bpkit.spec.models import Spec
 
-SPLITS = ("train", "out_of_fold", "validation", "test")
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SPLITS = {
+    "train": "training",
+    "out_of_fold": "out-of-fold",
+    "validation": "validation",
+    "test": "test",
+}
+"""From the least telling to the most, each with what a sentence calls its rows."""
 NO_BETTER = 0.99
 """A model with at least this share of the mean's squared error has learned nothing."""
 
@@ -52,10 +61,20 @@ class Trial:
 
     @property
     def oscillates(self) -> bool:
-        """Whether the loss rose by over 1% in more than a tenth of the epochs."""
-        return bool(
-            np.count_nonzero(self.curve[1:] > 1.01 * self.curve[:-1]) > len(self.curve) / 10
-        )
+        """Whether the loss rose by over 1% in a tenth of the epochs, or once leapt back up."""
+        curve = self.curve
+        rises = np.count_nonzero(curve[1:] > 1.01 * curve[:-1])
+        leaps = curve > 2 * np.minimum.accumulate(curve) + 0.1 * curve[:1]
+        return bool(rises > len(curve) / 10 or leaps.any())
+
+    @property
+    def trouble(self) -> str:
+        """What went wrong, in a word. A loss that ends at ten times its start is diverging."""
+        if self.failure:
+            return "diverged" if " diverged in epoch " in self.failure else "failed"
+        if len(self.curve) and self.curve[-1] > 10 * self.curve[0]:
+            return "diverging"
+        return "oscillates" if self.oscillates else ""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -64,6 +83,11 @@ class SearchResult:
     best: Trial
     measure: str
     """What the scores are, such as "RMSE"."""
+
+    @property
+    def ranked(self) -> list[Trial]:
+        """The best first, and those that failed last."""
+        return sorted(self.trials, key=lambda trial: trial.score if trial.scores else np.inf)
 
     def table(self) -> Sheet:
         """The columns of search.csv."""
@@ -136,6 +160,12 @@ class Result:
                 found[name] = rows, self.outputs[rows]
         return {name: found[name] for name in SPLITS if name in found}
 
+    @property
+    def telling(self) -> tuple[str, Array, Array]:
+        """The name, rows and outputs of the split that says most about new rows."""
+        name = list(self.splits)[-1]
+        return name, *self.splits[name]
+
     @cached_property
     def metrics(self) -> dict[str, dict[str, Scores]]:
         """By split, then target."""
@@ -158,12 +188,18 @@ class Result:
 
         return summary(self)
 
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures, drawn anew, by the names that their files have."""
+        from bpkit.report.figures.catalog import drawn, run_charts
+
+        return drawn(*run_charts(self).values())
+
     def __repr__(self) -> str:
         return f"<bpkit.Result: {self.model.describe()}; {self.stop_reason}>"
 
     def _verdicts(self) -> list[str]:
-        split, (rows, _) = list(self.splits.items())[-1]
-        where = f"on the {split.replace('_', '-').replace('train', 'training')} rows"
+        split, rows, _ = self.telling
+        where = f"on the {SPLITS[split]} rows"
         verdicts = []
         for name, base in self.scores(rows, baselines.constant(self.dataset, rows)).items():
             own = self.metrics[split][name]

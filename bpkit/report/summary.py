@@ -15,13 +15,13 @@ def summary(result: Result) -> str:
     facts = [f"{title + ':':<9} {text}" for title, text in overview(result).items()]
     scores = dict(result.metrics)
     if result.dataset.columns.lagged:
-        split, (rows, _) = list(result.splits.items())[-1]
+        split, rows, _ = result.telling
         naive = baselines.last_value(result.dataset, rows)
         scores[f"{split}, last-value forecast"] = result.scores(rows, naive)
     return "\n".join([*facts, "", metrics_text(scores)])
 
 
-def overview(result: Result) -> dict[str, str]:
+def overview(result: Result, timed: bool = True) -> dict[str, str]:
     """What was read, what was trained, and how it ended."""
     facts = {"Data": result.dataset.describe()}
     if search := result.search:
@@ -37,7 +37,7 @@ def overview(result: Result) -> dict[str, str]:
     length = counted(epochs, "epoch")
     if len(result.trainings) > 1:
         length = f"{len(result.trainings)} networks"
-    facts["Training"] = f"{' and '.join(methods)}, {length}, {result.seconds:.2f} s"
+    facts["Training"] = f"{' and '.join(methods)}, {length}" + f", {result.seconds:.2f} s" * timed
     if len(result.model.networks) == 1 or result.status != "finished":
         status = "" if result.converged is not False else "did not converge; "
         kept = f"; kept epoch {lead.kept_epoch:,}" if lead.kept_epoch != epochs else ""
@@ -63,11 +63,13 @@ def metrics_tables(by_split: Mapping[str, Mapping[str, Scores]]) -> Iterator[lis
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left and the rest to the right, Chinese text included."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
     lines = []
     for first, *rest in rows:
-        cells = (" " * (w - _width(cell)) + cell for cell, w in zip(rest, widths[1:], strict=True))
-        lines.append("  ".join([first + " " * (widths[0] - _width(first)), *cells]).rstrip())
+        cells = (
+            " " * (w - text_width(cell)) + cell for cell, w in zip(rest, widths[1:], strict=True)
+        )
+        lines.append("  ".join([first + " " * (widths[0] - text_width(first)), *cells]).rstrip())
     return "\n".join(lines)
 
 
@@ -82,5 +84,6 @@ def compact(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
+    """In letters, of which a Chinese character takes two."""
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

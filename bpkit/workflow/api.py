@@ -14,6 +14,7 @@ from bpkit.report.comparison import Comparison
 from bpkit.report.result import Result
 from bpkit.spec.loading import SpecLike, load_spec
 from bpkit.workflow.parallel import Workers
+from bpkit.workflow.publishing import Formats, report_formats
 from bpkit.workflow.running import Output, execute, execute_comparison
 from bpkit.workflow.source import DataSource
 from bpkit.workflow.training import Options
@@ -31,15 +32,18 @@ def run(
     resume: bool = False,
     force: bool = False,
     report: bool = True,
+    figures: Formats = None,
 ) -> Result:
     """Train on the table that a spec names. Nothing is written unless `out` names a run folder.
 
     `spec` is a path, a dict or a Spec, and `overrides` sets dotted paths in it, as `--set` does.
     `plugins` takes components' classes, or modules with hooks. `on_epoch` is called with the
     `Progress` after each epoch. Ctrl-C returns the best model so far, with `interrupted` set.
+    A run folder gets report.html unless `report` is false, and its figures as files in the formats
+    that `figures` lists: svg (the default), png and pdf.
     """
     options = Options(workers=Workers(jobs=jobs, scheduler=scheduler), on_epoch=on_epoch)
-    output = _output(out, resume, force, report)
+    output = _output(out, resume, force, report, figures)
     return execute(load_spec(spec, plugins, overrides), DataSource(), options, output)
 
 
@@ -57,6 +61,7 @@ def fit(
     resume: bool = False,
     force: bool = False,
     report: bool = True,
+    figures: Formats = None,
 ) -> Result:
     """Like `run`, on arrays or data frames, and with no test rows unless the spec asks for them.
 
@@ -69,7 +74,7 @@ def fit(
         raise SpecError(f"data.{key}: fit trains on X and y. Remove it, or call bpkit.run.")
     source = DataSource(from_arrays(X, y, data.target), column=y is not None and np.ndim(y) == 2)
     options = Options(workers=Workers(jobs=jobs, scheduler=scheduler), on_epoch=on_epoch)
-    return execute(loaded, source, options, _output(out, resume, force, report))
+    return execute(loaded, source, options, _output(out, resume, force, report, figures))
 
 
 def compare(
@@ -79,6 +84,8 @@ def compare(
     repeats: int = 10,
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
+    report: bool = True,
+    figures: Formats = None,
     overrides: Mapping[str, Any] | None = None,
     plugins: Iterable[object] = (),
     jobs: int | None = None,
@@ -89,16 +96,20 @@ def compare(
     each: Sequence[Any] = specs if isinstance(specs, list | tuple) else [specs]
     loaded = [load_spec(spec, plugins, overrides) for spec in each]
     options = Options(workers=Workers(jobs=jobs, scheduler=scheduler))
-    return execute_comparison(
-        loaded, optimizers, repeats, options, Path(out) if out else None, force
-    )
+    output = _output(out, False, force, report, figures)
+    return execute_comparison(loaded, optimizers, repeats, options, output)
 
 
 def _output(
-    out: str | os.PathLike[str] | None, resume: bool, force: bool, report: bool
+    out: str | os.PathLike[str] | None, resume: bool, force: bool, report: bool, figures: Formats
 ) -> Output | None:
     if out is None and resume:
         raise SpecError("resume needs out, the run folder to go on from.")
+    if out is None and figures:
+        raise SpecError("figures needs out, the folder to save them in. Or call figures().")
+    formats = report_formats(report, figures)
     return (
-        None if out is None else Output(folder=Path(out), resume=resume, force=force, report=report)
+        None
+        if out is None
+        else Output(folder=Path(out), resume=resume, force=force, figures=formats)
     )

@@ -19,9 +19,10 @@ from bpkit.report.result import Result
 from bpkit.spec.documents import to_document
 from bpkit.spec.loading import Loaded, sources_of
 from bpkit.workflow.checkpoints import Checkpoints
+from bpkit.workflow.publishing import REPORT
 
 RUNS = Path("runs")
-CHECKPOINT, FIGURES = "checkpoint", "figures"
+CHECKPOINT = "checkpoint"
 FILES = (
     "model.json",
     "spec.json",
@@ -31,7 +32,7 @@ FILES = (
     "summary.txt",
     "search.csv",
     "search.json",
-    "report.html",
+    REPORT,
 )
 
 
@@ -91,8 +92,8 @@ class RunFolder:
         path, scratch = self.path, self.scratch
         model_format.save(result.model, path / "model.json", scratch)
         with writing(path):
-            for stale in [*(path / name for name in FILES[1:]), *self._figures()]:
-                stale.unlink(missing_ok=True)
+            for stale in FILES[1:]:
+                (path / stale).unlink(missing_ok=True)
         write_json(path / "spec.json", to_document(result.spec), scratch)
         write_json(path / "metrics.json", result.metrics, scratch)
         write_table(path / "history.csv", _histories(result), scratch)
@@ -114,9 +115,6 @@ class RunFolder:
     @property
     def _holds_a_run(self) -> bool:
         return (self.path / CHECKPOINT / "run.json").exists()
-
-    def _figures(self) -> list[Path]:
-        return []
 
 
 def _histories(result: Result) -> Sheet:

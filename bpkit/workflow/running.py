@@ -13,6 +13,7 @@ from bpkit.spec.loading import Loaded
 from bpkit.workflow.comparing import contenders, run_comparison
 from bpkit.workflow.folder import RunFolder, default_folder
 from bpkit.workflow.job import Job, make_job
+from bpkit.workflow.publishing import REPORT, write_report
 from bpkit.workflow.search import Grid, make_grid, run_search
 from bpkit.workflow.source import DataSource
 from bpkit.workflow.training import Options, run_job
@@ -26,7 +27,8 @@ class Output:
     """None is a new folder under runs/."""
     force: bool = False
     resume: bool = False
-    report: bool = True
+    figures: tuple[str, ...] = ()
+    """The formats of the report's figure files. With none, there is no report."""
 
 
 def prepared(loaded: Loaded, source: DataSource) -> Job | Grid:
@@ -58,15 +60,18 @@ def execute_comparison(
     optimizers: Sequence[str],
     repeats: int,
     options: Options,
-    out: Path | None,
-    force: bool,
+    output: Output | None,
 ) -> Comparison:
-    if out and not force and any((out / name).exists() for name in ("compare.csv", "report.html")):
+    out = output.folder if output else None
+    if output is None or out is None:
+        return run_comparison(contenders(specs, optimizers), repeats, options)
+    if out.exists() and not out.is_dir():
+        raise OutputError(f"{out} is a file, so it cannot be the folder to write in.")
+    if not output.force and any((out / name).exists() for name in ("compare.csv", REPORT)):
         raise OutputError(f"{out} holds earlier results. Choose another --out, or use --force.")
     comparison = run_comparison(contenders(specs, optimizers), repeats, options)
-    if out:
-        write_table(out / "compare.csv", comparison.table())
-    return comparison
+    write_table(out / "compare.csv", comparison.table())
+    return attrs.evolve(comparison, remarks=write_report(comparison, out, output.figures))
 
 
 def execute(loaded: Loaded, source: DataSource, options: Options, output: Output | None) -> Result:
@@ -81,6 +86,8 @@ def execute(loaded: Loaded, source: DataSource, options: Options, output: Output
         result = _train(loaded, source, work, attrs.evolve(options, checkpoints=checkpoints))
     result = attrs.evolve(result, folder=folder.path)
     folder.write(result, loaded)
+    if notes := write_report(result, folder.path, output.figures, folder.scratch):
+        return attrs.evolve(result, remarks=(*result.remarks, *notes))
     return result
 
 

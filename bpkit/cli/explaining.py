@@ -1,0 +1,60 @@
+"""The command that ranks a model's inputs."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bpkit.cli.console import print_json, show_notes, tell
+from bpkit.cli.options import AsJson, ModelPath, reads_a_table, refuse_overwriting, table_from
+from bpkit.cli.training import Figures
+from bpkit.errors import SpecError
+
+
+@reads_a_table
+def explain(
+    model: ModelPath,
+    data: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DATA]", help="A table; else the run's own held-out rows."),
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help="Some of permutation, dependence, miv, olden and garson; else all."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A .csv or .xlsx table, an .html page with figures, or a folder for all of them.",
+        ),
+    ] = None,
+    figures: Figures = None,
+    seed: Annotated[int, typer.Option(min=0, help="Decides the shuffles.")] = 0,
+    as_json: AsJson = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Rank a model's inputs by how much they matter."""
+    from bpkit.workflow.explaining import explain
+    from bpkit.workflow.publishing import ExplanationFiles
+
+    if reading and data is None:
+        option = next(iter(reading)).replace("_", "-")
+        raise SpecError(f"--{option} says how to read DATA, and there is none.")
+    files = ExplanationFiles.at(output, figures)
+    table = table_from(data, reading) if data else None
+    explanation = explain(model, table, methods=",".join(method or ()), seed=seed)
+    for path in files.paths:
+        refuse_overwriting(path, model, data or model, *explanation.sources)
+    show_notes([*explanation.notes, *files.write(explanation)])
+    if as_json:
+        print_json(explanation.to_json())
+    else:
+        print(explanation.summary())
+    if output:
+        tell(f"Wrote {output}")

@@ -1,0 +1,1 @@
+"""The figures: matplotlib without pyplot, one file for each subject."""

@@ -1,0 +1,130 @@
+"""Which figures a run, a comparison or an explanation has. None is drawn until it is called."""
+
+import functools
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bpkit.errors import BpkitError, BpkitWarning
+from bpkit.report.comparison import Comparison
+from bpkit.report.explain.explanation import Explanation
+from bpkit.report.figures import classification, contests, importance, network, regression, training
+from bpkit.report.figures.canvas import FULL, HALF, Chart
+from bpkit.report.figures.style import styled
+from bpkit.report.result import Result
+
+Charts: TypeAlias = dict[str, Callable[[], Chart]]
+"""By the name of the file. Names are ours alone, and repeats are numbered: rows, rows_2."""
+
+MOST_TARGETS = 6
+MOST_DESIGNS = 4
+MOST_LOGGED = 5
+MOST_DEPENDENCES = 12
+
+
+def drawn(*groups: Charts) -> dict[str, Figure]:
+    """A figure that the data does not allow, such as a forecast, is left out with a warning."""
+    figures = {}
+    with styled():
+        for name, draw in (entry for charts in groups for entry in charts.items()):
+            try:
+                figures[name] = draw().figure
+            except BpkitError as error:
+                warnings.warn(f"No {name} figure: {error}", BpkitWarning, stacklevel=3)
+    return figures
+
+
+def run_charts(result: Result) -> dict[str, Charts]:
+    """By the section of the report."""
+    model, search = result.model, result.search
+    explanation = functools.cache(partial(importance.quick_explanation, result))
+
+    def importance_chart(index: int) -> Chart:
+        return importance.importance_chart(explanation(), explanation().headline[index], width=FULL)
+
+    targets = range(1 if model.columns.classes else min(len(model.columns.targets), MOST_TARGETS))
+    logged = list(training.logged_groups(result.history).items())[:MOST_LOGGED]
+    sections: dict[str, Charts] = {
+        "predictions": _prediction_charts(result, targets),
+        "importance": _numbered(targets, importance=importance_chart),
+        "network": _numbered(
+            network.designs(model)[:MOST_DESIGNS], network=partial(network.network_chart, model)
+        ),
+        "training": {
+            "loss": partial(training.loss_chart, result, HALF if len(logged) % 2 else FULL)
+        },
+    }
+    for name, lines in logged:
+        # A plugin may log under any name.
+        own = name if name in training.LOGGED else "logged_" + re.sub(r"\W", "_", name, flags=re.A)
+        sections["training"][own] = partial(training.logged_chart, result, name, lines)
+    if search:
+        sections["search"] = {
+            "search_curves": partial(contests.trial_curves_chart, search),
+            "search_scores": partial(contests.trial_scores_chart, search),
+        }
+    return sections
+
+
+def comparison_charts(comparison: Comparison) -> dict[str, Charts]:
+    names, spread = comparison.value_names(), partial(contests.spread_chart, comparison)
+    scores = [name for name in names if name.rpartition(" ")[2] in ("rmse", "accuracy")]
+    others = [name for name in ("r2", "f1") if name in names] + ["epochs"] * bool(scores)
+    return {
+        "curves": {"curves": partial(contests.contender_curves_chart, comparison)},
+        "spread": _numbered(scores[:MOST_TARGETS], spread=spread)
+        | {f"spread_{name}": partial(spread, name) for name in (*others, "seconds")},
+    }
+
+
+def explanation_charts(explanation: Explanation) -> dict[str, Charts]:
+    outputs, bars = explanation.headline[:MOST_TARGETS], importance.importance_chart
+    charts = {
+        f"explain_{name}": partial(bars, explanation, method=name)
+        for name in explanation.methods
+        if name != "dependence" and np.isfinite(explanation.importance[outputs[0]][name]).any()
+    }
+    most = max(MOST_DEPENDENCES // len(outputs), 4) if explanation.dependence else 0
+    curves = [(name, output) for output in outputs for name in explanation.ranking(output)[:most]]
+    return {
+        "importance": _numbered(outputs, **charts),
+        "dependence": _numbered(
+            curves, explain_dependence=lambda pair: importance.dependence_chart(explanation, *pair)
+        ),
+    }
+
+
+def _prediction_charts(result: Result, targets: range) -> Charts:
+    columns = result.model.columns
+    if columns.classes:
+        charts: Charts = {"confusion": partial(classification.confusion_chart, result)}
+        if len(set(result.dataset.y[result.telling[1], 0].tolist())) > 1:
+            charts["roc"] = partial(classification.roc_chart, result)
+        return charts
+    kinds: dict[str, Callable[[int], Chart]] = {
+        "predictions": partial(regression.rows_chart, result),
+        "scatter": partial(regression.scatter_chart, result),
+        "errors": partial(regression.errors_chart, result),
+    }
+    if columns.lagged:
+        from bpkit.report.figures.series import Series
+
+        series = Series.of(result)
+        kinds |= {"predictions": series.one_step_chart, "forecast_check": series.trial_chart}
+        if series.future_steps:
+            kinds["forecast"] = series.future_chart
+    return _numbered(targets, **kinds)
+
+
+def _numbered(subjects: Sequence[Any], **kinds: Callable[[Any], Chart]) -> Charts:
+    """Each kind of chart for each subject."""
+    return {
+        f"{name}_{number}" if number > 1 else name: partial(draw, subject)
+        for number, subject in enumerate(subjects, 1)
+        for name, draw in kinds.items()
+    }

@@ -1,0 +1,87 @@
+"""The confusion matrix and the ROC curves."""
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+
+from bpkit.data.selection import counted
+from bpkit.report.figures.canvas import (
+    FULL,
+    HALF,
+    LINE,
+    Chart,
+    framed,
+    inches,
+    legend,
+    named_rows,
+    new_axes,
+    shortened,
+)
+from bpkit.report.figures.style import BLUE, COLORS, INK, PALE, RED
+from bpkit.report.result import SPLITS, Result
+from bpkit.report.roc import roc_curves
+from bpkit.report.sampling import envelope
+
+MOST_CLASSES = 16
+LONGEST_LABEL = 20
+MOST_POINTS = 300
+
+
+def confusion_chart(result: Result) -> Chart:
+    split, rows, _ = result.telling
+    (scores,) = result.metrics[split].values()
+    whole = np.array(scores["confusion_matrix"])
+    mistakes = whole.sum(axis=0) + whole.sum(axis=1) - 2 * whole.diagonal()
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
+    counts, labels = whole[np.ix_(shown, shown)], [scores["classes"][index] for index in shown]
+    shares = counts / np.maximum(whole.sum(axis=1)[shown, None], 1)
+
+    axes, cells = new_axes(), np.argwhere(counts >= 0)
+    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * 0.48
+    colors = [
+        (BLUE if i == j else RED, 0.15 + 0.85 * shares[i, j]) if counts[i, j] else (PALE, 0.5)
+        for i, j in cells
+    ]
+    squares = PolyCollection([corners + cell[::-1] for cell in cells], fc=colors, linewidths=0)
+    axes.add_collection(squares, autolim=False)
+    for i, j in np.argwhere(counts):
+        color = "white" if shares[i, j] > 0.6 else INK
+        axes.text(j, i, str(counts[i, j]), ha="center", va="center_baseline", color=color)
+    named_rows(axes, labels, LONGEST_LABEL)
+    texts = [shortened(label, LONGEST_LABEL) for label in labels]
+    cell = max(inches([str(counts.max())]) + 0.06, 0.21)
+    width = HALF if len(shown) * cell + inches(texts) + 0.55 < HALF else FULL
+    upright = inches(texts) < (width - inches(texts) - 0.55) / len(shown)
+    slant = {} if upright else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(len(shown)), texts, **slant)  # type: ignore[arg-type]
+    axes.set_xlim(-0.6, len(shown) - 0.4)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    below = LINE if upright else 0.65 * inches(texts) + 0.12
+    height = max(2.3, 0.22 * len(shown))
+    figure = framed(axes, "predicted", "actual", width=width, height=height, below=below)
+    caption = f"The confusion matrix of the {counted(len(rows), f'{SPLITS[split]} row')}"
+    if len(shown) < len(whole):
+        caption += f", for the {len(shown)} of {len(whole):,} classes with the most mistakes"
+    return Chart(figure, f"{caption}. Blue is right and orange wrong; darker is more of the class.")
+
+
+def roc_chart(result: Result) -> Chart:
+    split, rows, outputs = result.telling
+    labels, curves = result.model.columns.classes, roc_curves(result.dataset.y[rows, 0], outputs)
+    if len(labels) == 2:
+        del curves[0]
+    worst = sorted(sorted(curves, key=lambda index: curves[index].area)[: len(COLORS)])
+    axes, key = new_axes(), []
+    axes.plot([0, 1], [0, 1], color=PALE)
+    for index, color in zip(worst, COLORS, strict=False):
+        roc = curves[index]
+        shown = envelope(roc.true_rate - roc.false_rate, MOST_POINTS)
+        (line,) = axes.plot(roc.false_rate[shown], roc.true_rate[shown], color=color)
+        key.append((line, f"{shortened(labels[index], LONGEST_LABEL)} ({roc.area:.3f})"))
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    caption = f"ROC curves on the {SPLITS[split]} rows, each class against the rest"
+    if len(worst) < len(curves):
+        caption += f", for the {len(worst)} hardest classes"
+    legend(axes, key, "lower right")
+    figure = framed(axes, "false positive rate", "true positive rate", height=2.3)
+    return Chart(figure, f"{caption}. In brackets, the area under the curve (AUC).")

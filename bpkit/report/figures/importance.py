@@ -1,0 +1,87 @@
+"""Which inputs matter, and how the prediction follows each."""
+
+import numpy as np
+
+from bpkit.report.explain.explanation import METHODS, Explanation
+from bpkit.report.explain.measuring import LEAST_ROWS, QUICK, Evidence, affordable, measured
+from bpkit.report.figures.canvas import HALF, Chart, framed, named_rows, new_axes, shortened
+from bpkit.report.figures.style import BLUE, COLORS, INK, RED
+from bpkit.report.result import Result
+
+MOST_BARS = 15
+MOST_LEVELS = 12
+
+
+def quick_explanation(result: Result) -> Explanation:
+    """By permutation, or by the weights if the model is too large for that to be quick."""
+    method = "permutation" if affordable(result.model, QUICK) >= LEAST_ROWS else "olden"
+    return measured(result.model, Evidence.of_run(result.dataset), [method], QUICK)
+
+
+def importance_chart(
+    explanation: Explanation, output: str, method: str | None = None, width: float = HALF
+) -> Chart:
+    method = method or explanation.methods[0]
+    measures, inputs = explanation.importance[output], explanation.inputs
+    order = explanation.order(output, method)
+    order = order[np.isfinite(measures[method][order])][:MOST_BARS]
+    values, axes = measures[method][order], new_axes()
+    places = np.arange(len(order))
+    axes.barh(places, values, 0.68, color=[BLUE if value >= 0 else RED for value in values])
+    title = METHODS[method]
+    caption = (
+        f"{title[0].upper()}{title[1:]} importance for {output}: {explanation.meaning(method)}."
+    )
+    if method not in ("olden", "garson"):
+        caption += f" From {explanation.basis}."
+    if method == "permutation" and np.isfinite(spread := measures["permutation_sd"][order]).all():
+        ends = np.column_stack([values - spread, values + spread, spread * np.nan]).ravel()
+        axes.plot(ends, np.repeat(places, 3), color=INK, linewidth=0.7)
+        caption += " Lines span a standard deviation of the shuffles each way."
+    if len(order) < len(inputs):
+        caption += f" The first {len(order)} of {len(inputs):,} inputs are drawn."
+    height = named_rows(axes, [inputs[index] for index in order], 22 if width == HALF else 40)
+    if width == HALF:
+        axes.locator_params(axis="x", nbins=4)
+    label = {
+        "permutation": "fall in probability" if explanation.columns.classes else "rise in RMSE",
+        "dependence": "range of partial dependence",
+        "miv": "mean impact value",
+        "olden": "Olden's importance",
+        "garson": "Garson's share",
+    }[method]
+    return Chart(framed(axes, label, width=width, height=height), caption)
+
+
+def dependence_chart(explanation: Explanation, name: str, output: str) -> Chart:
+    """Every input's chart has the same scale, so that a flat curve looks flat."""
+    labels, curve = explanation.predicted, explanation.dependence[name]
+    if len(explanation.columns.classes) > 2:
+        moved = np.argsort(-np.ptp(curve.means, axis=0), kind="stable")
+        shown, label = sorted(moved[: len(COLORS)]), "mean probability"
+    else:
+        shown = [1 if explanation.columns.classes else labels.index(output)]
+        label = f"{'probability of' if explanation.columns.classes else 'mean'} {output}"
+    levels = curve.values.dtype == object
+    axes, key = new_axes(whole_x=not levels and not (curve.values % 1).any()), []
+    kept = slice(MOST_LEVELS if levels else None)
+    for index, color in zip(shown, COLORS, strict=False):
+        means = curve.means[kept, index]
+        if levels:
+            (line,) = axes.plot(means, range(len(means)), "o", color=color, ms=5)
+        else:
+            (line,) = axes.plot(curve.values, means, "o-", color=color, ms=2.5)
+        key += [(line, shortened(labels[index], 16))] * (len(shown) > 1)
+    every = np.concatenate(
+        [each.means[:, shown].ravel() for each in explanation.dependence.values()]
+    )
+    ends = np.nanmin(every), np.nanmax(every)
+    axes.update_datalim([(end, 0) if levels else (curve.values[0], end) for end in ends])
+    axes.autoscale_view()
+    caption = f"The {label} when every row is given each value of {name}."
+    if not levels:
+        return Chart(framed(axes, name, label, key, height=1.7), caption)
+    if len(curve.values) > MOST_LEVELS:
+        caption += f" The first {MOST_LEVELS} of its {len(curve.values):,} levels are drawn."
+    height = max(named_rows(axes, list(curve.values[kept]), 16), 1.7)
+    return Chart(framed(axes, label, name, key, height=height), caption)

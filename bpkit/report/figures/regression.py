@@ -1,0 +1,110 @@
+"""One numeric target's predictions beside its actual values."""
+
+import attrs
+import numpy as np
+from matplotlib.artist import Artist
+
+from bpkit.data.selection import counted
+from bpkit.plugin import Array
+from bpkit.report.figures.canvas import FULL, Chart, framed, new_axes, shortened
+from bpkit.report.figures.style import GREY, INK, RED, SPLIT_COLORS
+from bpkit.report.result import SPLITS, Result
+from bpkit.report.sampling import sample
+
+MOST_ROWS = 200
+SMALL_TABLE = 60
+MOST_DOTS = 500
+"""In each split."""
+
+
+def rows_chart(result: Result, target: int) -> Chart:
+    axes, name = new_axes(whole_x=True), result.model.columns.targets[target]
+    shown = _Shown.of(result, target)
+    size, numbers = 5.5 if len(shown.rows) < 60 else 3.4, shown.rows + 1
+    (known,) = axes.plot(numbers, shown.actual, "o-", c=INK, lw=0.5, ms=size, mfc="white", mew=0.7)
+    key = [(known, "actual")]
+    for split, inside in shown.splits.items():
+        color, label, line = RED, "predicted", "--"
+        if len(shown.splits) > 1:
+            color, label, line = SPLIT_COLORS[split], f"predicted, {SPLITS[split]}", ""
+        points = numbers[inside], shown.predicted[inside]
+        key.append((axes.plot(*points, f"o{line}", c=color, lw=0.5, ms=size * 0.7)[0], label))
+    figure = framed(axes, "row", name, key, width=FULL, height=1.9)
+    return Chart(figure, f"Actual and predicted {name} in {shown.words}.")
+
+
+def scatter_chart(result: Result, target: int) -> Chart:
+    axes, name = new_axes(), result.model.columns.targets[target]
+    key: list[tuple[Artist, str]] = []
+    splits = _distinct_splits(result)
+    for split, (rows, outputs) in splits.items():
+        shown = sample(len(rows), MOST_DOTS)
+        points = result.dataset.y[rows[shown], target], outputs[shown, target]
+        few, faint = len(result.dataset.y) <= SMALL_TABLE, split != result.telling[0]
+        color = SPLIT_COLORS[split]
+        marker = {"validation": "s", "test": "^"}.get(split, "o")
+        alpha = 0.85 if few or not faint else 0.4
+        (dots,) = axes.plot(*points, marker, color=color, alpha=alpha, ms=5 if few else 3.2)
+        key.append((dots, SPLITS[split]))
+    limits = [*axes.get_xlim(), *axes.get_ylim()]
+    span = min(limits), max(limits)
+    axes.plot(span, span, color=GREY, linewidth=0.7, zorder=1)
+    axes.set(xlim=span, ylim=span)
+    caption = f"Predicted against actual {name}. A perfect prediction lies on the line."
+    if any(len(rows) > MOST_DOTS for rows, _ in splits.values()):
+        caption += f" Up to {MOST_DOTS} rows of each split are drawn."
+    short = shortened(name)
+    return Chart(framed(axes, f"actual {short}", f"predicted {short}", key), caption)
+
+
+def errors_chart(result: Result, target: int) -> Chart:
+    axes, name = new_axes(whole_x=True), result.model.columns.targets[target]
+    shown = _Shown.of(result, target)
+    errors, label = shown.predicted - shown.actual, "error"
+    caption = f"Errors in {name} (predicted − actual) in {shown.words}"
+    if (shown.actual > 0).all() or (shown.actual < 0).all():
+        errors, label = 100 * errors / abs(shown.actual), "relative error (%)"
+        caption += ", as a share of the actual value."
+    else:
+        caption += ". The values reach or cross zero, so relative errors would mislead."
+    # One broken line is far quicker to draw than bars.
+    stems = errors[:, None] * [0, 1, np.nan]
+    width, key = np.clip(80 / len(errors), 0.7, 4), []
+    for split, inside in shown.splits.items():
+        points = np.repeat(shown.rows[inside] + 1, 3), stems[inside].ravel()
+        (line,) = axes.plot(*points, color=SPLIT_COLORS[split], lw=width, solid_capstyle="butt")
+        key += [(line, SPLITS[split])] * (len(shown.splits) > 1)
+    axes.axhline(0, color=GREY, linewidth=0.7)
+    return Chart(framed(axes, "row", label, key), caption)
+
+
+@attrs.frozen(eq=False)
+class _Shown:
+    """The rows to draw one by one: some of the most telling split, or all of a small table."""
+
+    rows: Array
+    actual: Array
+    predicted: Array
+    splits: dict[str, Array]
+    """Which of the rows each split has."""
+    words: str
+
+    @classmethod
+    def of(cls, result: Result, target: int) -> "_Shown":
+        parts = _distinct_splits(result)
+        if len(result.dataset.y) > SMALL_TABLE:
+            parts = dict([parts.popitem()])
+        rows, outputs = map(np.concatenate, zip(*parts.values(), strict=True))
+        chosen = sample(len(rows), MOST_ROWS)
+        chosen = chosen[np.argsort(rows[chosen])]
+        noun = f"{SPLITS[next(iter(parts))]} row" if len(parts) == 1 else "row"
+        words = f"a random {len(chosen)} of " * (len(chosen) < len(rows))
+        words += f"the {counted(len(rows), noun)}"
+        owners = np.repeat(list(parts), [len(own) for own, _ in parts.values()])[chosen]
+        splits, rows = {split: owners == split for split in parts}, rows[chosen]
+        return cls(rows, result.dataset.y[rows, target], outputs[chosen, target], splits, words)
+
+
+def _distinct_splits(result: Result) -> dict[str, tuple[Array, Array]]:
+    """Out-of-fold rows are the training rows again, so they take their place."""
+    return {k: part for k, part in result.splits.items() if k != "train" or not result.out_of_fold}

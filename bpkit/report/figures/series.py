@@ -1,0 +1,142 @@
+"""A time series: predictions one step ahead, and forecasts of many steps."""
+
+import attrs
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+
+from bpkit.data.cells import is_date, label_at, numbers
+from bpkit.data.lags import Timeline
+from bpkit.data.selection import counted
+from bpkit.model.forecast import forecast
+from bpkit.model.horizon import taken
+from bpkit.plugin import Array
+from bpkit.report.figures.canvas import FULL, Chart, Key, framed, new_axes
+from bpkit.report.figures.style import GREEN, INK, RED, SPLIT_COLORS
+from bpkit.report.metrics import regression_scores
+from bpkit.report.result import SPLITS, Result
+from bpkit.report.summary import number
+
+MOST_POINTS = 600
+USUAL_STEPS, MOST_STEPS = 30, 500
+
+
+@attrs.frozen(eq=False)
+class Series:
+    """One series of a run: of several, the one that has the last of the most telling rows."""
+
+    result: Result
+    rows: Array
+    """In time order."""
+    past: int
+    """How many rows there are up to the last that has a target."""
+
+    @classmethod
+    def of(cls, result: Result) -> "Series":
+        data, columns = result.dataset, result.model.columns
+        timeline = Timeline.of(data.table, columns.time, columns.series)
+        start = timeline.starts[timeline.rows == result.telling[1][-1]]
+        rows = timeline.rows[timeline.starts == start]
+        return cls(result, rows, int(np.flatnonzero(~np.isnan(data.y[rows]).all(axis=1))[-1]) + 1)
+
+    @property
+    def future_steps(self) -> int:
+        """The table's rows with no target, or else as many as need no unknown inputs."""
+        columns = self.result.model.columns
+        known = [column.lag for column in columns.inputs if column.name not in columns.targets]
+        usual = min([USUAL_STEPS, max(self.past // 10, 1), *known])
+        return min(len(self.rows) - self.past, MOST_STEPS) or usual
+
+    @property
+    def trial_start(self) -> int:
+        """Where to check a forecast: at the closing run of held-out rows, or near the end."""
+        split, rows, _ = self.result.telling
+        start = int(np.flatnonzero(~np.isin(self.rows[: self.past], rows)).max(initial=0)) + 1
+        if split in ("train", "out_of_fold") or self.past - start < 2:
+            start = max(
+                start * (start < self.past - 1), self.past - USUAL_STEPS, self.past * 4 // 5
+            )
+        return start
+
+    def one_step_chart(self, target: int) -> Chart:
+        data, rows = self.result.dataset, self.rows[: self.past][-MOST_POINTS:]
+        axes, times = new_axes(whole_x=True), self._times(self.past)[-len(rows) :]
+        key = [(axes.plot(times, data.y[rows, target], color=INK, lw=0.8)[0], "actual")]
+        for split in ("train", "validation", "test"):
+            if (inside := np.isin(rows, getattr(data, split))).any():
+                predicted = np.where(inside, self.result.outputs[rows, target], np.nan)
+                alone = inside & ~np.r_[False, inside[:-1]] & ~np.r_[inside[1:], False]
+                (line,) = axes.plot(times, predicted, "o-", c=SPLIT_COLORS[split], lw=0.9, ms=2.5)
+                line.set_markevery(alone.tolist())
+                key.append((line, f"predicted, {SPLITS[split]}"))
+        caption = "each step predicted from the actual values before it."
+        if len(rows) < self.past:
+            caption += f" The last {len(rows)} of {self.past:,} steps are drawn."
+        return self._chart(axes, target, key, caption)
+
+    def trial_chart(self, target: int) -> Chart:
+        start = self.trial_start
+        steps = min(self.past - start, USUAL_STEPS)
+        axes, key, ahead = self._forecast(target, start, steps)
+        rows = self.rows[start : start + steps]
+        actual = self.result.dataset.y[rows, target]
+        known = ~np.isnan(actual)
+        caption = f"a forecast of {counted(steps, 'step')}, each built on those before it"
+        if known.any():
+            own, naive = (
+                number(regression_scores(actual[known], values[known])["rmse"])
+                for values in (ahead, np.full(steps, self._last(target, start)))
+            )
+            caption += f". Its RMSE is {own}, against {naive} for repeating the last value"
+        if np.isin(rows, self.result.dataset.train).any():
+            caption += ". The model was trained on these rows, which flatters it"
+        return self._chart(axes, target, key, f"{caption}.")
+
+    def future_chart(self, target: int) -> Chart:
+        axes, key, ahead = self._forecast(target, self.past, self.future_steps)
+        caption = f"a forecast of {counted(len(ahead), 'step')} past the last known value."
+        return self._chart(axes, target, key, f"{caption} Errors add up from step to step.")
+
+    def _forecast(self, target: int, start: int, steps: int) -> tuple[Axes, Key, Array]:
+        """Draw a forecast from step `start`, made with every later target hidden."""
+        data, model = self.result.dataset, self.result.model
+        table = taken(data.table, self.rows[: start + steps])
+        for name in model.columns.targets:
+            table[name][start:] = "" if table[name].dtype == object else np.nan
+        # A blank just before the start moves the start back.
+        early = int(np.argmin(np.isnan(data.y[self.rows[:start][::-1]]).all(axis=1)))
+        ahead = forecast(model, table, early + steps).outputs[early:, target]
+        axes, times = new_axes(whole_x=True), self._times(start + steps)
+        shown = slice(max(start - max(3 * steps, 40), 0), min(start + steps, self.past))
+        (actual,) = axes.plot(times[shown], data.y[self.rows[shown], target], color=INK, lw=0.8)
+        color = RED if start < self.past else GREEN
+        axes.plot(times[start - 1 :][:2], [self._last(target, start), ahead[0]], ":", color=color)
+        (line,) = axes.plot(times[start:], ahead, "o-", color=color, ms=3 * (steps <= 100))
+        return axes, [(actual, "actual"), (line, "forecast")], ahead
+
+    def _last(self, target: int, start: int) -> float:
+        values = self.result.dataset.y[self.rows[:start], target]
+        return float(values[~np.isnan(values)][-1])
+
+    def _times(self, count: int) -> Array:
+        """Where the first `count` steps go on the axis. Dates are days from 1970."""
+        table, time = self.result.dataset.table, self.result.model.columns.time
+        if time is None:
+            return np.arange(1.0, count + 1)
+        times = numbers(table, time)[self.rows]
+        later = np.arange(1, count - len(times) + 1) * np.median(np.diff(times[-100:]))
+        return np.append(times[:count], times[-1] + later)
+
+    def _chart(self, axes: Axes, target: int, key: Key, caption: str) -> Chart:
+        table, columns = self.result.dataset.table, self.result.model.columns
+        name = subject = columns.targets[target]
+        if columns.time and is_date(table[columns.time]):
+            locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        else:
+            axes.locator_params(axis="x", nbins=10)
+        if columns.series:
+            subject += f" in the series {label_at(table, columns.series, self.rows[0])}"
+        figure = framed(axes, columns.time or "step", name, key, width=FULL, height=1.9)
+        return Chart(figure, f"For {subject}, {caption}")

@@ -1,0 +1,107 @@
+"""How training went: the error, and whatever the optimizer logged, epoch by epoch."""
+
+import re
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from bpkit.data.selection import counted
+from bpkit.plugin import Array
+from bpkit.report.figures.canvas import Chart, framed, log_scale, new_axes, shortened
+from bpkit.report.figures.style import BLUE, COLORS, GREEN, GREY, INK
+from bpkit.report.result import Result
+from bpkit.report.sampling import envelope
+
+MOST_POINTS = 600
+MOST_NETWORKS = 20
+FLOOR = 1e-4
+"""The axis ends this far below the validation loss, which would otherwise look flat."""
+LOSSES = {"loss": ("training", BLUE), "validation_loss": ("validation", GREEN)}
+LOGGED = {
+    "mu": ("μ", "The damping μ. It falls while steps succeed, and rises when they fail."),
+    "lambda": ("λ", "The damping λ."),
+    "rate": ("learning rate", "The learning rate."),
+    "alpha": ("α", "The activations' slope α, as the schedule changed it."),
+    "fitness": ("fitness", "The population's fitness, which is its loss: lower is better."),
+    "decay": ("weight decay", "The weight decay that Bayesian regularisation chose."),
+    "effective_parameters": ("effective parameters", "How many weights the data determines."),
+}
+
+
+def curve(axes: Axes, values: Array, **style: object) -> Artist:
+    """Values for epochs 1, 2, 3, thinned so that an oscillation still shows."""
+    shown = envelope(values, MOST_POINTS)
+    marker = "o" if np.count_nonzero(np.isfinite(values)) == 1 else ""
+    return axes.plot(shown + 1, values[shown], marker=marker, **style)[0]  # type: ignore[arg-type]
+
+
+def loss_chart(result: Result, width: float) -> Chart:
+    axes, lead = new_axes(whole_x=True), result.lead
+    others = [each for each in result.trainings if each is not lead and each.status != "diverged"]
+    others = sorted(others, key=lambda training: -training.share)[: MOST_NETWORKS - 1]
+    key, every = [], {}
+    for name, (label, color) in LOSSES.items():
+        if name in lead.history:
+            for other in others:
+                curve(axes, other.history[name], color=color, alpha=0.25, linewidth=0.6)
+            key.append((curve(axes, lead.history[name], color=color, zorder=3), label))
+            every[name] = np.concatenate([training.history[name] for training in (lead, *others)])
+    log_scale(axes.yaxis, losses := np.concatenate(list(every.values())))
+    if lead.kept_epoch:
+        at = lead.history[list(every)[-1]][lead.kept_epoch - 1]
+        (dot,) = axes.plot(lead.kept_epoch, at, "o", ms=6, mfc="none", mec=INK, mew=1, zorder=4)
+        key.append((dot, f"kept: {lead.kept_epoch:,}"))
+    # Designs in a blend may differ in their losses.
+    stages = [stage for design in result.spec.designs.values() for stage in design.stages]
+    kinds = " or ".join(dict.fromkeys(str(stage.loss).replace("_", "-") for stage in stages))
+    caption = f"The loss after each epoch ({kinds}, in the network's own scaled units)."
+    floor = FLOOR * every[list(every)[-1]].min(initial=np.inf)
+    if axes.get_yscale() == "log" and losses.min() < floor:
+        axes.set_ylim(floor, 2 * losses[np.isfinite(losses)].max())
+        caption += f" The training loss falls on, to {losses.min():.2g}."
+    if others:
+        caption += f" Bold: {lead.label}. Faint: {counted(len(others), 'other network')}."
+    if starts := _mark_stages(axes, lead.history):
+        caption += f" A new stage starts at each dashed line: epoch {starts}."
+    return Chart(framed(axes, "epoch", "loss", key, width=width), caption)
+
+
+def logged_groups(history: dict[str, Array]) -> dict[str, dict[str, Array]]:
+    """The logged values that change, with those of several layers, or of fitness, together."""
+    groups: dict[str, dict[str, Array]] = {}
+    for name, values in history.items():
+        if name in ("epoch", "stage", *LOSSES):
+            continue
+        group, label = name, ""
+        if layered := re.fullmatch(r"(.+)_(\d+)", name):
+            group, label = layered[1], f"layer {layered[2]}"
+        elif name.endswith("_fitness"):
+            label, _, group = name.rpartition("_")
+        groups.setdefault(group, {})[label] = values
+    return {name: group for name, group in groups.items() if any(map(_changes, group.values()))}
+
+
+def logged_chart(result: Result, name: str, lines: dict[str, Array]) -> Chart:
+    axes = new_axes(whole_x=True)
+    key = [
+        (curve(axes, values, color=color, linestyle="--" if index % 2 else "-"), shortened(label))
+        for index, ((label, values), color) in enumerate(zip(lines.items(), COLORS, strict=False))
+    ]
+    log_scale(axes.yaxis, np.concatenate(list(lines.values())))
+    words = name.replace("_", " ")
+    title, caption = LOGGED.get(name, (words, f"The {words} after each epoch."))
+    caption += f" From {result.lead.label}." if result.lead.label else ""
+    return Chart(framed(axes, "epoch", title, [entry for entry in key if entry[1]]), caption)
+
+
+def _changes(values: Array) -> bool:
+    finite = values[np.isfinite(values)]
+    return bool((finite != finite[:1]).any())
+
+
+def _mark_stages(axes: Axes, history: dict[str, Array]) -> str:
+    starts = np.flatnonzero(np.diff(history["stage"])) + 2
+    for start in starts:
+        axes.axvline(start - 0.5, color=GREY, linewidth=0.7, linestyle="--")
+    return ", ".join(f"{start:,}" for start in starts)

@@ -1,0 +1,1 @@
+"""The HTML pages: what each says, and how it is written."""

@@ -1,0 +1,112 @@
+"""What the page of a run, a comparison or an explanation says, in order."""
+
+from bpkit.data.selection import counted, listed
+from bpkit.report.comparison import Comparison
+from bpkit.report.explain.explanation import METHODS, Explanation
+from bpkit.report.figures import catalog
+from bpkit.report.metrics import target_names
+from bpkit.report.page import grids, verdict
+from bpkit.report.page.parts import Grid, Page, Section
+from bpkit.report.result import SPLITS, Result
+from bpkit.report.summary import overview
+
+
+def run_page(result: Result) -> Page:
+    data, targets = result.dataset, target_names(result.model.columns)
+    charts, rivals = catalog.run_charts(result), verdict.rivals_of(result)
+    facts = overview(result, timed=False)
+    scores, scope = list(grids.score_grids(result, rivals)), ""
+    if len(targets) > catalog.MOST_TARGETS:
+        scope = (
+            f"Of {len(targets):,} targets, the first {len(scores)} have tables here and the first "
+            f"{catalog.MOST_TARGETS} have figures. metrics.json and predictions.csv cover them all."
+        )
+    if data.columns.classes:
+        scores.append(grids.class_grid(result))
+    sizes = {SPLITS[part]: len(getattr(data, part)) for part in ("train", "validation", "test")}
+    sizes["with no target"] = len(data.unlabelled)
+    rows = ", ".join(f"{size:,} {part}" for part, size in sizes.items() if size)
+    steps = {"inputs": result.model.input_scaling, "targets": result.model.target_scaling}
+    scaling = "; ".join(
+        f"{side}: {' then '.join(step.name for step in each.steps) or 'none'}"
+        for side, each in steps.items()
+    )
+    sections = [
+        Section(title="Scores", text=scope, grids=scores),
+        Section(title="Predictions", charts=charts["predictions"]),
+        Section(title="Input importance", charts=charts["importance"]),
+        Section(
+            title="Network",
+            facts={"Model": facts["Model"], "Scaling": scaling},
+            charts=charts["network"],
+        ),
+        Section(
+            title="Training",
+            facts={key: facts[key] for key in ("Training", "Stopped") if key in facts},
+            grids=[grids.network_grid(result)] if len(result.trainings) > 1 else [],
+            charts=charts["training"],
+        ),
+        Section(
+            title="What was read",
+            facts={
+                "Data": facts["Data"],
+                "Rows": f"{rows} ({data.data.split.order} split, seed {result.spec.seed})",
+            },
+            grids=[grids.column_grid(data)],
+        ),
+    ]
+    if result.search:
+        search = Section(
+            title="Search",
+            facts={"Search": facts["Search"]},
+            grids=[grids.trial_grid(result.search)],
+            charts=charts["search"],
+        )
+        sections.insert(1, search)
+    task = "Classification" if data.columns.classes else "Regression"
+    return Page(
+        kind=f"{'Time series' if data.columns.lagged else task} · {data.table.origin}",
+        title=listed(targets, 4),
+        verdict=verdict.run_verdict(result, rivals),
+        cards=verdict.run_cards(result, rivals),
+        notes=result.notes,
+        sections=sections,
+    )
+
+
+def comparison_page(comparison: Comparison) -> Page:
+    charts, runs = catalog.comparison_charts(comparison), next(iter(comparison.repeats.values()))
+    return Page(
+        kind=f"Comparison · {counted(len(runs), 'run')} each, on the same splits and seeds",
+        title=listed(list(comparison.repeats), 6),
+        verdict=verdict.comparison_verdict(comparison),
+        notes=comparison.notes,
+        sections=[
+            Section(title="Scores", grids=list(grids.comparison_grids(comparison))),
+            Section(title="Error curves", charts=charts["curves"]),
+            Section(title="Spread", charts=charts["spread"]),
+        ],
+    )
+
+
+def explanation_page(explanation: Explanation) -> Page:
+    charts, outputs = catalog.explanation_charts(explanation), explanation.headline
+    sections = [
+        Section(
+            title="Ranking",
+            facts={METHODS[name]: explanation.meaning(name) for name in explanation.methods},
+            grids=[Grid(explanation.rows(o), f"For {o}.") for o in outputs[: grids.MOST_TARGETS]],
+        ),
+        Section(title="Importance", charts=charts["importance"]),
+        Section(title="Partial dependence", charts=charts["dependence"]),
+    ]
+    return Page(
+        kind=f"Input importance · from {explanation.basis}",
+        title=listed(target_names(explanation.columns), 4),
+        verdict=[
+            f"For {output}, the leading inputs are {listed(explanation.ranking(output)[:3])}."
+            for output in outputs[: catalog.MOST_TARGETS]
+        ],
+        notes=explanation.notes,
+        sections=[section for section in sections if section.grids or section.charts],
+    )

@@ -1,0 +1,128 @@
+"""The tables of a run's report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bpkit.data.dataset import Dataset
+from bpkit.data.selection import counted, listed
+from bpkit.report.comparison import Comparison
+from bpkit.report.page.parts import MOST_ROWS, Grid
+from bpkit.report.page.verdict import Rivals
+from bpkit.report.result import SPLITS, Result, SearchResult
+from bpkit.report.roc import roc_curves
+from bpkit.report.summary import compact, metrics_tables, number
+
+MOST_TARGETS = 20
+LONGEST_VALUE = 80
+
+
+def score_grids(result: Result, rivals: Rivals) -> Iterator[Grid]:
+    split, own = result.telling[0], len(result.metrics)
+    scores = {SPLITS[name]: each for name, each in result.metrics.items()}
+    scores |= {f"{SPLITS[split]}, by {name}": each for name, each in rivals.items()}
+    marks = {own - 1: "main"} | dict.fromkeys(range(own, len(scores)), "aside")
+    for _, rows in zip(range(MOST_TARGETS), metrics_tables(scores), strict=False):
+        yield Grid(rows, marks=marks)
+
+
+def class_grid(result: Result) -> Grid:
+    split, rows, outputs = result.telling
+    (scores,) = result.metrics[split].values()
+    curves, table = roc_curves(result.dataset.y[rows, 0], outputs), []
+    for index, label in enumerate(scores["classes"]):
+        count = sum(scores["confusion_matrix"][index])
+        values = [each[index] if count else None for each in scores["by_class"].values()]
+        area = curves[index].area if index in curves else None
+        table.append([str(label), *map(number, [count, *values, area])])
+    titles = ["class", "rows", "precision", "recall", "F1", "AUC"]
+    caption = f"Each class, on the {SPLITS[split]} rows"
+    if len(table) > MOST_ROWS:
+        table = [table[index] for index in np.argsort(scores["by_class"]["f1"], kind="stable")]
+        caption += ", from the lowest F1 up"
+    return Grid([titles, *table], f"{caption}.")
+
+
+def column_grid(data: Dataset) -> Grid:
+    """Every column of the table, the targets first."""
+    roles, columns = data.roles, data.columns
+    classes = f"{len(columns.classes):,} classes: {listed(columns.classes, 8)}"
+    rows = {}
+    for index, name in enumerate(columns.targets):
+        values = None if columns.classes else data.y[data.train, index]
+        rows[name] = ["target", classes if values is None else _range(values.min(), values.max())]
+    for column in {column.name: column for column in columns.inputs}.values():
+        lags, levels = roles.inputs[column.name], column.categories
+        role = f"input at lag{'s' * (len(lags) > 1)} {listed(lags)}" if any(lags) else "input"
+        if column.name in columns.targets:
+            rows[column.name][0] += f", and {role}"
+        elif levels:
+            rows[column.name] = [role, f"{counted(len(levels), 'level')}: {listed(levels, 8)}"]
+        else:
+            rows[column.name] = [role, _range(column.low, column.high)]
+    others = {roles.time: "time", roles.group: "groups", roles.weights: "row weights"}
+    for name in data.table.names:
+        why = f"not used: it {roles.left_out[name]}" if name in roles.left_out else "not used"
+        rows.setdefault(name, [others.get(name, why), ""])
+    body = [[name, *cells] for name, cells in rows.items()]
+    return Grid([["column", "role", "values in the training rows"], *body], words=(0, 1, 2))
+
+
+def trial_grid(search: SearchResult) -> Grid:
+    ranked, sheet = search.ranked, search.table()
+    spreads = dict(zip(search.trials, sheet["score_sd"], strict=True))
+    paths = list(search.best.values)
+    rows = [
+        [
+            *(compact(value)[:LONGEST_VALUE] for value in trial.values.values()),
+            number(trial.score),
+            number(spreads[trial]),
+            ", ".join(filter(None, ["best" * (trial is search.best), trial.trouble])),
+            trial.failure or "",
+        ]
+        for trial in ranked
+    ]
+    titles = [*paths, search.measure, "SD", "status", "reason"]
+    width = len(titles) - all(not trial.failure for trial in ranked)
+    return Grid(
+        [row[:width] for row in (titles, *rows)],
+        "The mean and standard deviation over the folds, the best first. search.csv has them all.",
+        words=(*range(len(paths)), len(paths) + 2, len(paths) + 3),
+        marks={row: "trouble" for row, trial in enumerate(ranked) if trial.trouble} | {0: "main"},
+    )
+
+
+def network_grid(result: Result) -> Grid:
+    rows = [
+        [
+            training.label,
+            f"{training.share:.1%}" if training.share else "not kept",
+            number(len(training.history["loss"])),
+            number(training.kept_epoch),
+            training.stop_reason,
+        ]
+        for training in result.trainings
+    ]
+    marks = {row: "aside" for row, training in enumerate(result.trainings) if not training.share}
+    titles = ["network", "share", "epochs", "kept", "stopped by"]
+    return Grid([titles, *rows], words=(0, 4), marks=marks)
+
+
+def comparison_grids(comparison: Comparison) -> Iterator[Grid]:
+    """The comparison's table, cut into pieces that fit the page: the effort, then each target."""
+    rows, pieces = comparison.rows(), dict[str, list[int]]()
+    effort = [0, 1, 2]
+    for column, name in enumerate(comparison.value_names(), len(effort)):
+        own = name in ("epochs", "seconds")
+        (effort if own else pieces.setdefault(name.rpartition(" ")[0], [0])).append(column)
+    for columns in list(pieces.values())[:MOST_TARGETS]:
+        yield Grid([[row[column] for column in columns] for row in rows])
+    caption = (
+        "Means ± standard deviations. A run succeeds if it reaches its goal or, with no goal, "
+        "gives a model. compare.csv has every run."
+    )
+    yield Grid([[row[column] for column in effort] for row in rows], caption)
+
+
+def _range(low: float, high: float) -> str:
+    return f"{low:.7g} to {high:.7g}"

@@ -1,0 +1,49 @@
+"""What a page is made of. All its text is plain; the template escapes it."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from bpkit.report.figures.catalog import Charts
+
+MOST_ROWS = 30
+
+
+@attrs.frozen
+class Grid:
+    """A table. Its first row holds the titles."""
+
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    words: Sequence[int] = (0,)
+    """The columns that hold words, not numbers."""
+    marks: dict[int, str] = attrs.field(factory=dict)
+    """Rows below the titles, from 0, that are "main", "aside" or "trouble"."""
+
+    @property
+    def body(self) -> Sequence[Sequence[str]]:
+        return self.rows[1 : MOST_ROWS + 1]
+
+    @property
+    def hidden(self) -> int:
+        return len(self.rows) - 1 - len(self.body)
+
+
+@attrs.frozen(kw_only=True)
+class Section:
+    title: str
+    text: str = ""
+    facts: dict[str, str] = attrs.field(factory=dict)
+    grids: Sequence[Grid] = ()
+    charts: Charts = attrs.field(factory=dict)
+
+
+@attrs.frozen(kw_only=True)
+class Page:
+    kind: str
+    title: str
+    verdict: Sequence[str] = ()
+    cards: dict[str, str] = attrs.field(factory=dict)
+    """The few numbers to see first, by their labels."""
+    notes: Sequence[str] = ()
+    sections: Sequence[Section]

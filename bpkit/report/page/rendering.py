@@ -1,0 +1,69 @@
+"""Writing a page as one HTML file, and its figures as files beside it."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import attrs
+import jinja2
+
+import bpkit
+from bpkit.errors import BpkitError, OutputError
+from bpkit.files import write_text
+from bpkit.report.figures.canvas import HALF, Chart
+from bpkit.report.figures.saving import FigureFolder
+from bpkit.report.figures.style import rendered, styled
+from bpkit.report.page.parts import Page
+
+# Figures share one page, so the names of their groups would repeat. No text of the user's can
+# match, since its angle brackets are escaped.
+_NOT_INLINED = re.compile(r'\A.*?(?=<svg)|<metadata>.*?</metadata>|(?<=<g) id="[^"]*"', re.DOTALL)
+
+
+@attrs.frozen
+class _Picture:
+    svg: str
+    caption: str
+    wide: bool
+
+
+def write_page(page: Page, path: Path, figures: FigureFolder | None) -> tuple[str, ...]:
+    """Returns notes. A figure that cannot be drawn is one of them, and the rest still are drawn."""
+    notes: list[str] = []
+    pictures, failures = {}, []
+    with styled():
+        for name, draw in (entry for section in page.sections for entry in section.charts.items()):
+            try:
+                pictures[name] = _picture(name, draw, figures, notes)
+            except Exception as error:
+                reason = error if isinstance(error, BpkitError) else repr(error)
+                failures.append(f"The {name} figure could not be drawn: {reason}")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    html = environment.get_template("page.html").render(
+        page=page, pictures=pictures, notes=[*page.notes, *failures], version=bpkit.__version__
+    )
+    write_text(path, html, figures.scratch if figures else None)
+    return tuple(dict.fromkeys([*failures, *notes]))
+
+
+def _picture(
+    name: str, draw: Callable[[], Chart], figures: FigureFolder | None, notes: list[str]
+) -> _Picture:
+    chart = draw()
+    svg, _ = rendered(chart.figure, name, "svg")
+    if figures:
+        for kind in figures.formats:
+            content, remarks = (svg, []) if kind == "svg" else rendered(chart.figure, name, kind)
+            notes += remarks
+            try:
+                figures.write(f"{name}.{kind}", content)
+            except OutputError as error:
+                notes.append(str(error))
+    inline = _NOT_INLINED.sub("", svg.decode())
+    return _Picture(inline, chart.caption, wide=chart.figure.get_figwidth() > HALF)
