@@ -1,6 +1,7 @@
 """Writing a file so that it is either whole or absent."""
 
 import json
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -46,10 +47,15 @@ def write_json(path: Path, value: Any, scratch: Path | None = None) -> None:
 def json_text(value: Any, indent: str = "") -> str:
     """JSON for people to read: short objects, and lists of plain values, stay on one line."""
     inner = indent + "  "
+    kinds = set(map(type, value)) if isinstance(value, list | tuple) else set()
     if isinstance(value, dict):
         parts = [f"{json_text(key)}: {json_text(item, inner)}" for key, item in value.items()]
-    elif isinstance(value, list | tuple) and not {dict, list, tuple}.isdisjoint(map(type, value)):
+    elif kinds & {dict, list, tuple}:
         parts = [json_text(item, inner) for item in value]
+    elif kinds == {float} and len(value) > 20 and math.isfinite(sum(value)):
+        import orjson  # As exact as json, and far quicker on the weights of a large model.
+
+        return orjson.dumps(value).decode().replace(",", ", ")
     else:
         return json.dumps(value, ensure_ascii=False, allow_nan=False)
     opening, closing = "{}" if isinstance(value, dict) else "[]"

@@ -1,15 +1,13 @@
 """The `bpkit` command. Each command parses, calls and prints, and imports only what it runs."""
 
-import io
 import os
-import sys
 from typing import Annotated
 
 import typer
 
 import bpkit
-from bpkit.cli import components, models, training
-from bpkit.cli.console import handled
+from bpkit.cli import components, explaining, exporting, forecasting, models, starting, training
+from bpkit.cli.console import handled, prepare_streams
 
 app = typer.Typer(
     help="Train classical backpropagation networks on tables.",
@@ -21,15 +19,20 @@ app = typer.Typer(
 )
 
 for command in (
+    starting.init,
     training.run,
     training.validate,
     training.compare,
     models.predict,
     models.evaluate,
+    forecasting.forecast,
+    explaining.explain,
+    exporting.export,
     components.plugins,
     components.schema,
 ):
-    app.command()(handled(command))
+    # Left to itself, the list of commands cuts each summary off at the end of the line.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(handled(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -50,7 +53,5 @@ def _options(
 def main() -> None:
     # bpkit shares the work among cores itself, so BLAS need not start threads of its own.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     app(prog_name="bpkit")

@@ -33,8 +33,8 @@ class Encoder:
 
     def __init__(self, inputs: Sequence[Input]) -> None:
         self._inputs = inputs
-        self._low = [0.0 if column.categories else column.low for column in inputs]
-        self._high = [column.width if column.categories else column.high for column in inputs]
+        self._low = [0.0 if column.categories else float(column.low) for column in inputs]
+        self._high = [float(c.width if c.categories else c.high) for c in inputs]
         self._fill = np.array(
             [c.categories.index(c.fill) if isinstance(c.fill, str) else c.fill for c in inputs],
             np.float64,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bpkit.data.joining import from_arrays
+from bpkit.data.table import Table
 from bpkit.errors import SpecError
 from bpkit.plugin import Progress
 from bpkit.report.comparison import Comparison
@@ -72,7 +73,8 @@ def fit(
     if data.path or data.target_path:
         key = "path" if data.path else "target_path"
         raise SpecError(f"data.{key}: fit trains on X and y. Remove it, or call bpkit.run.")
-    source = DataSource(from_arrays(X, y, data.target), column=y is not None and np.ndim(y) == 2)
+    column = isinstance(y, Table) or np.ndim(y) == 2
+    source = DataSource(from_arrays(X, y, data.target), column=column)
     options = Options(workers=Workers(jobs=jobs, scheduler=scheduler), on_epoch=on_epoch)
     return execute(loaded, source, options, _output(out, resume, force, report, figures))
 
