@@ -92,6 +92,8 @@ class Flattener:
     """Those of the components that were met as objects."""
     room: float = math.inf
     """How many more values there may be."""
+    defaults: bool = True
+    """Whether to keep the fields that have their default."""
 
     def __call__(self, value: Any, place: Place = ()) -> Any:
         if len(place) > MOST_NESTING:
@@ -122,6 +124,9 @@ class Flattener:
 
     def _fields(self, model: Any) -> dict[str, Any]:
         given = {key: v for key, v in attrs.asdict(model, recurse=False).items() if v is not None}
+        if not self.defaults:
+            fields = attrs.fields_dict(type(model))
+            given = {key: value for key, value in given.items() if value != fields[key].default}
         if isinstance(model, Transform):
             return self._fields(given.pop("preprocessor")) | given
         if not hasattr(model, "name"):
@@ -130,5 +135,5 @@ class Flattener:
         return {"name": model.name, **given}
 
 
-def to_document(model: object) -> Any:
-    return Flattener()(model)
+def to_document(model: object, defaults: bool = True) -> Any:
+    return Flattener(defaults=defaults)(model)

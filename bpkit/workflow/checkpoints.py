@@ -64,12 +64,13 @@ class Checkpoints:
 
     def claim(self, spec: Spec, data: str) -> None:
         """Record whose checkpoints these are, and refuse those of another run."""
-        own = {"spec": _identity(spec), "data": data}
-        earlier = self.read("run")
+        own, earlier = _identity(spec), self.read("run")
         if earlier is None:
-            self.write("run", own)
-        elif earlier != own:
-            path = next(_differences(earlier.get("spec"), own["spec"]), "the data")
+            self.write("run", {"spec": own, "data": data})
+            return
+        changed = list(_differences(earlier.get("spec"), own, _identity(spec, defaults=False)))
+        if changed or earlier.get("data") != data:
+            path = changed[0] if changed else "the data"
             raise OutputError(
                 f"Cannot resume from {self.folder}: {path} has changed. Only the limits on epochs "
                 "and time, and a search's grid, may. To start again, use --force."
@@ -160,7 +161,7 @@ def _delete(paths: list[Path]) -> None:
             path.unlink(missing_ok=True)
 
 
-def _identity(spec: Spec) -> Any:
+def _identity(spec: Spec, defaults: bool = True) -> Any:
     """What a resumed run must share with the first. The data is compared by its digest."""
 
     def fixed(node: Any, key: str) -> Any:
@@ -169,17 +170,20 @@ def _identity(spec: Spec) -> Any:
             return [fixed(item, "") for item in kept]
         return {k: fixed(item, k) for k, item in node.items()} if isinstance(node, dict) else node
 
-    document = to_document(spec)
-    del document["data"]
+    document = to_document(spec, defaults)
+    document.pop("data", None)
     document.get("search", {}).pop("grid", None)
     return fixed(document, "")
 
 
-def _differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    if isinstance(old, list) and isinstance(new, list):
-        old, new = dict(enumerate(old)), dict(enumerate(new))
+def _differences(old: Any, new: Any, chosen: Any, path: str = "") -> Iterator[str]:
+    """`chosen` is `new` less its defaults. A key that an upgrade added may have its default."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new, chosen = (dict(enumerate(each or ())) for each in (old, new, chosen))
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
+        chosen = chosen or {}
+        for key in old | chosen:
+            place = f"{path}.{key}".lstrip(".")
+            yield from _differences(old.get(key), new.get(key), chosen.get(key), place)
     elif old != new:
         yield path
