@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 import bpkit
 from bpkit.report.figures import catalog, importance, style
-from bpkit.report.figures.canvas import shortened
+from bpkit.report.figures.canvas import new_axes, shortened
 from bpkit.report.figures.network import network_chart
 from bpkit.report.result import Trial
 
@@ -95,6 +95,19 @@ def test_users_text_stays_text_when_they_save_a_figure_themselves(small):
         ]
     assert {*names[:3], "<b> "} <= set(found)
     assert {"_low", "$\\mid$"} <= {text.split()[0] for text in found}
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([4512345.001, 4512345.002], ["4512345.001", "4512345.002"]),
+        ([-5e6, 1e-9, 5e6], ["−5e6", "0", "5e6"]),
+        ([2000, 2010], ["2000", "2010"]),
+        ([0.1, 0.1 + 0.2], ["0.1", "0.3"]),
+    ],
+)
+def test_ticks_give_whole_values(values, labels):
+    assert new_axes().xaxis.get_major_formatter().format_ticks(values) == labels
 
 
 def test_long_names_keep_both_ends():

@@ -117,6 +117,11 @@ def framed(
     side: Any = axes.yaxis.get_major_formatter()
     left = inches(side.format_ticks(axes.get_yticks())) + 0.14 + bool(y) * (LINE + 0.02)
     left, right, bottom = max(left, 0.5), 0.2, below + LINE + 0.12
+    if isinstance(numbers := axes.xaxis.get_major_formatter(), _Numbers):
+        labels = numbers.format_ticks(list(axes.get_xticks()))
+        right = max(right, (widest := inches(labels)) / 2)
+        if (room := (width - left - right) / (widest + 0.08)) < len(labels) - 1:
+            axes.locator_params(axis="x", nbins=max(int(room), 2))
     inner, top = width - left - right, 0.1
     if width == HALF and not key:
         top += LINE  # So that two side by side line up.
@@ -144,7 +149,12 @@ class _Numbers(ticker.Formatter):
 
     def format_ticks(self, values: list[float]) -> list[str]:
         step = abs(values[-1] - values[0]) / max(len(values) - 1, 1) if len(values) else 0
-        large = max(map(abs, values), default=0) > 1e6
+        largest = max(map(abs, values), default=0)
+        if 0 < step < min(1e-4 * largest, 1e6) and 1 < largest < 1e15:
+            # Values such as survey coordinates differ only in their last digits.
+            decimals = max(0, math.ceil(-math.log10(step) - 0.1))
+            return [f"{value:.{decimals}f}".replace("-", "−") for value in values]
+        large = largest > 1e6
         return [_numeral(0 if abs(value) < 1e-6 * step else value, large) for value in values]
 
 

@@ -1,5 +1,7 @@
 """Several trainings side by side: a search's trials, and a comparison's contenders."""
 
+import re
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -103,7 +105,8 @@ def _name(trial: Trial) -> str:
     words = [path.rpartition(".")[2] for path in trial.values]
     names = words if len(set(words)) == len(words) else trial.values
     pairs = zip(names, trial.values.values(), strict=True)
-    return shortened(", ".join(f"{name} {compact(value)}" for name, value in pairs), 44)
+    text = ", ".join(f"{name} {compact(value)}" for name, value in pairs)
+    return shortened(re.sub(r'"name": |["{}]|(?<="):', "", text), 44)
 
 
 def _dots(axes: Axes, rows: list[Array], noun: str) -> list[tuple[Artist, str]]:

@@ -12,8 +12,10 @@ import matplotlib
 import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from bpkit.report.figures.saving import mark
+from bpkit.report.summary import text_width
 
 # The first six are Okabe and Ito's, which readers with colour blindness can tell apart.
 BLUE, RED, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
@@ -112,6 +114,9 @@ def cjk_font() -> tuple[str, ...]:
 def rendered(figure: Figure, name: str, kind: str) -> tuple[bytes, list[str]]:
     """The bytes of the file `name.kind`, and notes. Call it inside `styled`."""
     buffer, metadata = io.BytesIO(), {"Creator": mark(f"{name}.{kind}"), **_UNDATED[kind]}
+    # Journals ask for TrueType, but the usual Chinese fonts can only be embedded as Type 3.
+    texts = (text.get_text() for text in figure.findobj(Text)) if kind == "pdf" else ()
+    matplotlib.rcParams["pdf.fonttype"] = 3 if any(text_width(t) > len(t) for t in texts) else 42
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph")
         figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata)
