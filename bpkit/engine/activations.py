@@ -50,6 +50,12 @@ class Tanh:
     alpha: float = param(default=1.0, gt=0, doc="The slope α.")
 
     def apply(self, z: Array) -> Array:
+        if isinstance(z, np.ndarray) and z.size > 1000 and z.itemsize == 8:
+            # 2·sigmoid(2αx) − 1 is the same curve, and NumPy's exp takes half the time of its tanh.
+            z = Sigmoid(alpha=2 * self.alpha).apply(z)
+            z *= 2
+            z -= 1
+            return z
         return np.tanh(times(self.alpha, z), out=z)
 
     def backward(self, out: Array, upstream: Array) -> Array:

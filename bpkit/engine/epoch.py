@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bpkit.engine.compiled import CompiledEpoch
 
 # Rough costs on a current core. They only decide whether compiling is worth its wait.
-SECONDS_PER_UPDATE = 1e-4
+SECONDS_PER_UPDATE = 8e-5
 SECONDS_PER_WEIGHT_AND_ROW = 3e-10
 SECONDS_TO_COMPILE = 0.25
 USUAL_EPOCHS_WITH_VALIDATION = 200

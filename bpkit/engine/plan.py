@@ -30,6 +30,7 @@ class Stage:
     """Rows for each update; None is all of them."""
     shuffle: bool = True
     weight_decay: float = 0.0
+    label_smoothing: float = 0.0
     schedules: tuple[Schedule, ...] = ()
 
 

@@ -25,6 +25,11 @@ class Rows:
         parts = (None if p is None else np.ascontiguousarray(p, dtype) for p in self._parts)
         return Rows(*parts)  # type: ignore[arg-type]
 
+    def smoothed(self, share: float) -> "Rows":
+        """With `share` of each class target spread evenly. One output stands for two classes."""
+        classes = max(2, self.y.shape[1])
+        return attrs.evolve(self, y=(1 - share) * self.y + share / classes) if share else self
+
     def weigh(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 

@@ -36,7 +36,8 @@ class StageRun:
         resume: Snapshot | None,
     ) -> None:
         self.plan, self.index, self.stage = plan, index, plan.stages[index]
-        self.rows = training, validation
+        share = self.stage.label_smoothing
+        self.rows = training.smoothed(share), validation and validation.smoothed(share)
         self.seed = (*plan.seed, index)
         self.compiled = worth_compiling(
             self.stage, plan.architecture, len(training), validation is not None, plan.alike

@@ -65,6 +65,12 @@ class Stage:
     )
     shuffle: bool = param(default=True, doc="Whether each epoch takes the rows in a new order.")
     weight_decay: float = param(default=0.0, ge=0, doc="Adds weight_decay·Σw²/2 to the loss.")
+    label_smoothing: float = param(
+        default=0.0,
+        ge=0,
+        lt=1,
+        doc="For classes: the share of each target that is spread over all.",
+    )
     schedules: tuple[Schedule, ...] = param(default=(), doc="Change the rate or α as it goes.")
     stop: tuple[StoppingCriterion, ...] = param(
         default=(), doc="Sets the parameters of epochs and validation, and adds other criteria."

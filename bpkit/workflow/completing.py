@@ -92,6 +92,7 @@ def _planned_stage(stage: Stage) -> PlannedStage:
         batch=stage.batch if isinstance(stage.batch, int) else None,
         shuffle=stage.shuffle,
         weight_decay=stage.weight_decay,
+        label_smoothing=stage.label_smoothing,
         schedules=stage.schedules,
     )
 
@@ -116,6 +117,8 @@ def _data_problems(spec: Spec, facts: Facts) -> Iterator[str]:
         elif last.units != layers_of(spec.design)[-1].units:
             yield f"{where}: blended networks need the same number of outputs."
         for path, stage in design.stage_paths(at):
+            if stage.label_smoothing and not facts.classes:
+                yield f"{path}.label_smoothing: this is for classes, and the task is regression."
             for index, criterion in enumerate(stage.stop):
                 if "validation" in getattr(criterion, "needs", ()) and not facts.validates:
                     yield (

@@ -1,12 +1,119 @@
-"""The automatic recipe."""
+"""The automatic recipe: designs and an ensemble, from the shape of the training rows alone."""
+
+from typing import Any
 
 import attrs
 
 from bpkit.data.dataset import Dataset
+from bpkit.errors import DataError
+from bpkit.plugin import Layout
 from bpkit.plugin.registry import Registry
-from bpkit.spec.models import Ensemble, Network, Spec
+from bpkit.spec.building import Builder
+from bpkit.spec.documents import Document
+from bpkit.spec.models import Design, Ensemble, Spec
+
+TINY, SMALL, MEDIUM, LARGE, HUGE = 10, 500, 2500, 20_000, 150_000
+"""Training rows at which the recipe changes."""
+FOLDS = 8
+LM_SIDE = 450
+"""The largest system, in weights or else residuals, that an ensemble solves at every step."""
+ADAM_WORK = 1e11
+"""Rows x weights x epochs for one network."""
+
+
+@attrs.frozen(kw_only=True)
+class Shape:
+    rows: int
+    features: int
+    outputs: int
+    classify: bool
+
+    def weights(self, hidden: list[int]) -> int:
+        return Layout((self.features, *hidden, self.outputs)).size
+
+    def suits_lm(self, hidden: list[int]) -> bool:
+        return self.rows < LARGE and min(self.weights(hidden), self.rows * self.outputs) <= LM_SIDE
 
 
 def with_recipe(spec: Spec, dataset: Dataset, registry: Registry) -> Spec:
-    ensemble = spec.ensemble or Ensemble(folds=min(8, len(dataset.train)))
-    return attrs.evolve(spec, network=Network(hidden=(20,)), ensemble=ensemble)
+    """An `ensemble` in the spec is kept. Without folds to weigh them by, one design is trained."""
+    classes = len(dataset.columns.classes)
+    shape = Shape(
+        rows=len(dataset.train),
+        features=len(dataset.columns.feature_names),
+        outputs=1 if classes == 2 else classes or len(dataset.columns.targets),
+        classify=classes > 0,
+    )
+    build = Builder(registry)
+    ensemble = spec.ensemble or _ensemble(shape, dataset, spec.seed)
+    designs = _designs(shape)
+    if not (ensemble.folds or len(dataset.validation)):
+        for design in designs:
+            del design["training"]["stop"][1:]
+    first, *others = (build(Design, design, ()) for design in designs)
+    if ensemble.folds and not ensemble.blend:
+        ensemble = attrs.evolve(ensemble, blend=tuple(others))
+    return attrs.evolve(spec, network=first.network, training=first.training, ensemble=ensemble)
+
+
+def _ensemble(shape: Shape, dataset: Dataset, seed: int) -> Ensemble:
+    if shape.rows < TINY:
+        return Ensemble(restarts=3)
+    folds, used = (FOLDS, None) if shape.rows < LARGE else (16, 4 if shape.rows < HUGE else 2)
+    weights, train = dataset.weights, dataset.train
+    try:
+        # There may be fewer groups than folds.
+        count = len(
+            dataset.folds(folds, seed, train if weights is None else train[weights[train] > 0])
+        )
+    except DataError:
+        return Ensemble()
+    return Ensemble(folds=count, used_folds=used and min(used, count))
+
+
+def _designs(shape: Shape) -> list[Document]:
+    """The slowest first, so that the cores finish together."""
+    if shape.rows < TINY:
+        # No row can be spared, and Bayesian regularisation would take so few for noise.
+        stage = {"optimizer": "lm", "weight_decay": 1e-4, "stop": _stop(200)}
+        return [{"network": {"hidden": [10]}, "training": stage}]
+    sizes = [[20, 12]] * (shape.rows >= MEDIUM) + [[22], [16], [10], [6]]
+    smooth = next((hidden for hidden in sizes if shape.suits_lm(hidden)), None)
+    designs = [_relu(shape)] if shape.rows >= SMALL or not smooth else []
+    return designs + [
+        _bayesian(shape, hidden)
+        for hidden in (smooth, [])
+        if hidden is not None and shape.suits_lm(hidden)
+    ]
+
+
+def _bayesian(shape: Shape, hidden: list[int]) -> Document:
+    """Tanh units, or none: the best for smooth functions and for few rows."""
+    stop = _stop(150, patience=5 if not hidden else 35 if shape.rows < SMALL else 12)
+    return {"network": {"hidden": hidden}, "training": {"optimizer": "bayesian_lm", "stop": stop}}
+
+
+def _relu(shape: Shape) -> Document:
+    """Deeper and wider than LM can afford: the best for kinks, and for many rows or inputs."""
+    large = shape.rows >= LARGE
+    hidden = [96, 96, 96] if large else [64, 64]
+    affordable = ADAM_WORK / (shape.rows * shape.weights(hidden))
+    epochs = round(max(12, min(200 if shape.rows < MEDIUM else 100, affordable)))
+    rate, decay = (0.005, 0.02) if large else (0.01, 0.05)
+    layers: list[Any] = [{"units": units, "activation": "relu"} for units in hidden]
+    return {
+        "network": {"layers": [*layers, {}], "dtype": "float32"},
+        "training": {
+            "optimizer": {"name": "adam", "rate": rate, "beta2": 0.99, "weight_decay": decay},
+            "batch": 32 if not large else 128 if shape.rows < HUGE else 256,
+            "label_smoothing": 0.01 * shape.classify,
+            "schedules": ["cosine"],
+            # The lowest errors come as the rate runs out, so only the limit ends it.
+            "stop": _stop(epochs, patience=epochs),
+        },
+    }
+
+
+def _stop(epochs: int, patience: int | None = None) -> list[Document]:
+    waiting = [{"name": "validation", "patience": patience}] if patience else []
+    return [{"name": "epochs", "limit": epochs}, *waiting]

@@ -12,9 +12,10 @@ from bpkit.report.result import Result
 from bpkit.spec.loading import Loaded
 from bpkit.workflow.comparing import contenders, run_comparison
 from bpkit.workflow.folder import RunFolder, default_folder
+from bpkit.workflow.grid import Grid, make_grid
 from bpkit.workflow.job import Job, make_job
 from bpkit.workflow.publishing import REPORT, write_report
-from bpkit.workflow.search import Grid, make_grid, run_search
+from bpkit.workflow.search import run_search
 from bpkit.workflow.source import DataSource
 from bpkit.workflow.training import Options, run_job
 
@@ -43,16 +44,9 @@ def checked(loaded: Loaded) -> Job:
     work = prepared(loaded, DataSource())
     if isinstance(work, Job):
         return work
-    jobs: list[Job] = []
-    for candidate in work.candidates:
-        if candidate.problem:
-            raise candidate.problem
-        assert candidate.spec
-        jobs = [
-            *jobs[:1],
-            make_job(candidate.spec, work.datasets[candidate.dataset], work.registry),
-        ]
-    return jobs[0]
+    for candidate in reversed(work.candidates):
+        job = work.job(candidate)
+    return job
 
 
 def execute_comparison(

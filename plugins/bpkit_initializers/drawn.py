@@ -45,20 +45,28 @@ class NguyenWidrow:
 
 @attrs.frozen
 class Glorot:
-    """Weights uniform within ±√(6/(inputs + units)), biases zero (Glorot and Bengio, 2010)."""
+    """Weights and biases uniform within ±√(6/(inputs + units)) (Glorot and Bengio, 2010).
+
+    Their biases are zero, but then every unit bends at the middle of the data, and on symmetric
+    data it stays there.
+    """
 
     name: ClassVar[str] = "glorot"
 
     def draw(self, inputs: int, units: int, rng: np.random.Generator) -> tuple[Array, Array]:
         bound = np.sqrt(6 / (inputs + units))
-        return rng.uniform(-bound, bound, (inputs, units)), np.zeros(units)
+        return Uniform(low=-bound, high=bound).draw(inputs, units, rng)
 
 
 @attrs.frozen
 class He:
-    """Weights normal with variance 2/inputs, biases zero; made for relu (He et al., 2015)."""
+    """Weights normal with variance 2/inputs, made for relu (He et al., 2015).
+
+    Biases are uniform within ±1/√inputs, so that the units bend in different places.
+    """
 
     name: ClassVar[str] = "he"
 
     def draw(self, inputs: int, units: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        return rng.normal(0, np.sqrt(2 / inputs), (inputs, units)), np.zeros(units)
+        weights = rng.normal(0, np.sqrt(2 / inputs), (inputs, units))
+        return weights, rng.uniform(-1, 1, units) / np.sqrt(inputs)

@@ -34,7 +34,8 @@ class BayesianLM(LevenbergMarquardt):
     decay: float = param(default=0.01, gt=0, doc="Starting λ.")
 
     def init(self, objective: Objective, w: Array, context: Context) -> State:
-        return super().init(objective, w, context) | {"decay": self.decay, "start": w}
+        start = w if len(objective.layout.shapes) > 1 else None
+        return super().init(objective, w, context) | {"decay": self.decay, "start": start}
 
     def step(self, objective: Objective, w: Array, state: State, context: Context) -> Step:
         before = objective.loss(w)

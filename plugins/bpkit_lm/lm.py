@@ -72,6 +72,7 @@ class LevenbergMarquardt:
         before, mu, growth = error(w), state["mu"], 2.0
         while mu <= self.max_mu:
             change, predicted = model.solve(mu, decay + objective.weight_decay / objective.scale)
+            objective.gradient(w + change)  # Most trials are kept, and the loss comes with it.
             fall = before - error(w + change)
             if fall > 0 and predicted > 0:
                 gain = min(fall / predicted, 1.0)
