@@ -1,0 +1,36 @@
+"""A bar for each ratio against a peer."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from races.timing import Finding
+
+HOLDS, MISSES = "#2a6f97", "#c8553d"
+
+
+def draw(races: Mapping[str, Sequence[Finding]], path: Path) -> None:
+    bars = {
+        title: [finding for finding in findings if finding.rival and finding.unit == "s"]
+        for title, findings in races.items()
+    }
+    heights = [len(findings) for findings in bars.values()]
+    figure = Figure((8.5, 0.8 + 0.2 * sum(heights) + 0.35 * len(bars)), layout="constrained")
+    panels = figure.subplots(len(bars), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
+    for axes, (title, findings) in zip(panels, bars.items(), strict=True):
+        places = range(len(findings))
+        colors = [HOLDS if finding.holds else MISSES for finding in findings]
+        drawn = axes.barh(places, [f.ratio - 1 for f in findings], 0.7, left=1, color=colors)
+        axes.bar_label(drawn, [f"{f.ratio:.1f}x {f.rival}" for f in findings], padding=4, size=8)
+        axes.plot([finding.target for finding in findings], places, "k|", markersize=11)
+        axes.set_yticks(places, [finding.case for finding in findings], size=8)
+        axes.set(xscale="log", xlim=(0.8, 500), ylim=(len(findings) - 0.5, -0.5))
+        axes.set_title(title, loc="left", size=9, weight="bold")
+        axes.spines[["top", "right"]].set_visible(False)
+    ticks = [1, 2, 5, 10, 20, 50, 100]
+    panels[-1].set_xticks(ticks, map(str, ticks))
+    panels[-1].set_xlabel("Times faster than the peer. Black marks are targets; red bars miss them.")
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bpkit"}):
+        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
