@@ -31,6 +31,8 @@ def draw(races: Mapping[str, Sequence[Finding]], path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
     ticks = [1, 2, 5, 10, 20, 50, 100]
     panels[-1].set_xticks(ticks, map(str, ticks))
-    panels[-1].set_xlabel("Times faster than the peer. Black marks are targets; red bars miss them.")
+    panels[-1].set_xlabel(
+        "Times faster than the peer. Black marks are targets; red bars miss them."
+    )
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bpkit"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

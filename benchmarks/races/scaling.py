@@ -27,14 +27,17 @@ PATHS = {
 PEAK_OF_LM = """
 import re, bpkit
 from races.scaling import TALL
-stage = {"optimizer": {"name": "lm", "curvature": "exact"}, "stop": [{"name": "epochs", "limit": 3}]}
+lm = {"name": "lm", "curvature": "exact"}
+stage = {"optimizer": lm, "stop": [{"name": "epochs", "limit": 3}]}
 bpkit.fit(*TALL.table(), {"network": {"hidden": TALL.hidden}, "training": stage}).metrics
 print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024)
 """
 
 
 def rows(settings: Settings) -> Iterator[Finding]:
-    peak = subprocess.check_output([sys.executable, "-c", PEAK_OF_LM], cwd=Path(__file__).parents[1])
+    peak = subprocess.check_output(
+        [sys.executable, "-c", PEAK_OF_LM], cwd=Path(__file__).parents[1]
+    )
     yield versus(f"lm, {TALL}, peak", float(peak), {"the limit": MOST_MEGABYTES}, 1, unit="MB")
     tenth = attrs.evolve(TALL, rows=TALL.rows // 10)
     tables = {"bpkit": TALL.table(), "tenth": tenth.table()}
