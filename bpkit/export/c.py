@@ -5,7 +5,7 @@ import re
 from bpkit.errors import ModelError
 from bpkit.export.predictor import Predictor
 from bpkit.export.source import environment
-from bpkit.export.steps import Dense
+from bpkit.export.steps import Dense, Pick
 
 _LONGEST_STRING = 4095
 
@@ -16,6 +16,7 @@ def render(predictor: Predictor, name: str) -> bytes:
     prefix = "_".join(words if words and words[0][0].isalpha() else ["model", *words])
     features = len(predictor.model.columns.feature_names)
     units = [step.units for step in predictor.steps if isinstance(step, Dense)]
+    picked = [len(step.columns) for step in predictor.steps if isinstance(step, Pick)]
     template = environment(literal=_literal, comment=_comment).get_template("c.jinja")
     groups = {"numbers": predictor.numbers, "categories": predictor.categories}
     return template.render(
@@ -23,7 +24,7 @@ def render(predictor: Predictor, name: str) -> bytes:
         prefix=prefix,
         legend=predictor.legend(groups, first=0),
         features=features,
-        widest=max(features, *units),
+        widest=max(features, *units, *picked),
         outputs=len(predictor.classes or predictor.targets),
     ).encode()
 

@@ -12,7 +12,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from bpkit.data.inputs import Input
 from bpkit.export.predictor import Predictor, category_values, fill_place
-from bpkit.export.steps import Curve, Dense, Rescale, Step
+from bpkit.export.steps import Curve, Dense, Pick, Rescale, Step
 from bpkit.model import classes
 from bpkit.plugin import Array
 
@@ -140,6 +140,10 @@ class Formulas:
             if isinstance(step, Dense):
                 x = self._dense(step, title, x)
                 continue
+            if isinstance(step, Pick):
+                # It needs no cells: the asinh that follows lays the row out side by side.
+                x = [x[place] for place in step.columns]
+                continue
             formulas = (
                 self._rescale(step, title, x) if isinstance(step, Rescale) else _curve(step, x)
             )
@@ -197,7 +201,7 @@ class Formulas:
 
 
 def _curve(step: Curve, x: list[Cell]) -> list[str]:
-    function = "LN" if step.kind == "log" else "EXP"
+    function = {"log": "LN", "exp": "EXP", "asinh": "ASINH"}[step.kind]
     return [f"{function}({c})" if i in step.columns else str(c) for i, c in enumerate(x)]
 
 

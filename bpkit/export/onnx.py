@@ -10,7 +10,7 @@ from bpkit.data.inputs import Input
 from bpkit.data.parsing.numerals import spell_number
 from bpkit.errors import OutputError
 from bpkit.export.predictor import Predictor, category_values, fill_place
-from bpkit.export.steps import Curve, Dense, Rescale, Step
+from bpkit.export.steps import Curve, Dense, Pick, Rescale, Step
 
 try:
     from onnx import TensorProto, checker, helper, numpy_helper
@@ -152,11 +152,24 @@ def _run(graph: _Graph, steps: Sequence[Step], x: str, width: int = 0) -> str:
             x = graph("Add", scaled, own["offset"], name=step.name)
         elif isinstance(step, Curve):
             chosen = np.isin(range(width), step.columns)
-            x = graph("Where", chosen, graph(step.kind.title(), x), x, name=step.name)
+            curved = _asinh(graph, x) if step.kind == "asinh" else graph(step.kind.title(), x)
+            x = graph("Where", chosen, curved, x, name=step.name)
+        elif isinstance(step, Pick):
+            x = graph("Gather", x, _indices(step.columns), axis=1, name=step.name)
+            width = len(step.columns)
         else:
             z = graph("Gemm", x, own["weights"], own["biases"], transB=1, name=step.name)
             x, width = _activate(graph, step, z), step.units
     return x
+
+
+def _asinh(graph: _Graph, x: str) -> str:
+    """±ln(|x| + √(x² + 1)), since onnxruntime has Asinh only in float32."""
+    size = graph("Abs", x)
+    root = graph("Sqrt", graph("Add", graph("Mul", x, x), 1.0))
+    # Where the 1 is lost in rounding, the square may overflow.
+    root = graph("Where", graph("Greater", size, 1e100), size, root)
+    return graph("Mul", graph("Sign", x), graph("Log", graph("Add", size, root)))
 
 
 def _activate(graph: _Graph, step: Dense, z: str) -> str:

@@ -1,4 +1,4 @@
-"""The three kinds of step that every export is made of. Each maps a whole row to another."""
+"""The four kinds of step that every export is made of. Each maps a whole row to another."""
 
 from collections.abc import Iterator
 from typing import ClassVar, Literal, TypeAlias
@@ -11,6 +11,8 @@ from bpkit.engine.network import Layer
 from bpkit.errors import ModelError
 from bpkit.model.scaling import FittedStep
 from bpkit.plugin import Affine, Array
+
+_CURVES = {"log": np.log, "exp": np.exp, "asinh": np.arcsinh}
 
 
 @attrs.frozen(eq=False)
@@ -31,9 +33,9 @@ class Rescale:
 
 @attrs.frozen(eq=False)
 class Curve:
-    """The logarithm or the exponential of some columns."""
+    """The logarithm, the exponential or the asinh of some columns."""
 
-    kind: Literal["log", "exp"]
+    kind: Literal["log", "exp", "asinh"]
     name: str
     columns: list[int]
 
@@ -43,8 +45,21 @@ class Curve:
 
     def apply(self, x: Array) -> Array:
         x = x.copy()
-        x[self.columns] = (np.log if self.kind == "log" else np.exp)(x[self.columns])
+        x[self.columns] = _CURVES[self.kind](x[self.columns])
         return x
+
+
+@attrs.frozen(eq=False)
+class Pick:
+    """A row of the given columns, some of which may occur twice."""
+
+    kind: ClassVar[str] = "pick"
+    name: str
+    columns: list[int]
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {}
 
 
 @attrs.frozen(eq=False)
@@ -78,11 +93,16 @@ class Dense:
         return self.layer.activation.apply(self.layer.net_input(x[:, None]))[:, 0]
 
 
-Step: TypeAlias = Rescale | Curve | Dense
+Step: TypeAlias = Rescale | Curve | Pick | Dense
 
 
 def scaling_steps(step: FittedStep, name: str) -> Iterator[Step]:
     affine, after = _affine_of(step), step.places_after
+    if affine.copies and step.sources:
+        yield Pick(f"{name}_copies", step.sources)
+        yield from _linear_steps(affine, name, after, after)
+        yield Curve("asinh", f"{name}_asinh", after[1][len(step.taken) :])
+        return
     yield from _linear_steps(affine, name, (step.untouched, step.taken), after)
     if affine.log:
         yield Curve("log", f"{name}_log", after[1])

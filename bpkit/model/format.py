@@ -72,7 +72,7 @@ def _step_to_json(step: FittedStep) -> dict[str, Any]:
         plugin = {"component": to_document(step.component), "state": state_to_json(step.state)}
         return document | plugin | {"package": type(step.component).__module__.partition(".")[0]}
     parts = {part: getattr(step.affine, part).tolist() for part in _AFFINE_PARTS}
-    return document | parts | {"log": step.affine.log}
+    return document | parts | {"log": step.affine.log, "copies": step.affine.copies}
 
 
 def _network_to_json(network: Network) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Fitted preprocessors, between the user's units and the network's."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -51,7 +52,25 @@ class FittedStep:
         kept = len(self.untouched)
         return list(range(kept)), list(range(kept, self.width_after))
 
+    @cached_property
+    def sources(self) -> list[int] | None:
+        """For each column afterwards, the one that it comes from. None if columns may mix."""
+        if self.affine is None or self.affine.scale.ndim == 2:
+            return None
+        if not self.affine.copies:
+            return list(range(self.width))
+        return self.untouched + [self.taken[place] for place in self.affine.sources]
+
+    @cached_property
+    def changes_nothing(self) -> bool:
+        form = self.affine
+        if form is None or form.log or form.copies or form.scale.ndim == 2:
+            return False
+        return not (form.center.any() or form.offset.any() or (form.scale != 1).any())
+
     def apply(self, x: Array) -> Array:
+        if self.changes_nothing:
+            return x
         if self.columns is None:
             return self._forward(x)
         mapped = self._forward(x[:, self.taken])
@@ -124,14 +143,20 @@ class Scaling:
 
 def checked_affine(parts: Mapping[str, Any], taken: int, given: int) -> Affine:
     """The map from `taken` columns to `given`. Parts that do not fit raise ValueError."""
+    copies = tuple(map(operator.index, parts["copies"]))
+    if not all(0 <= place < taken for place in copies):
+        raise ValueError(f"copies must be among the {taken} columns")
+    taken += len(copies)
     by_column = taken == given and np.ndim(parts["scale"]) < 2
+    if copies and (parts["log"] or not by_column):
+        raise ValueError("copies need one output and one scale for each column, and no log")
     scale = (taken,) if by_column else (taken, given)
     arrays = {}
     for name, shape in {"center": (taken,), "scale": scale, "offset": (given,)}.items():
         arrays[name] = np.array(parts[name], np.float64)
         if arrays[name].shape != shape:
             raise ValueError(f"{name} has shape {arrays[name].shape}, not {shape}")
-    return Affine(**arrays, log=bool(parts["log"]))
+    return Affine(**arrays, log=bool(parts["log"]), copies=copies)
 
 
 def _merged(places: tuple[list[int], list[int]], parts: tuple[Array, Array]) -> Array:

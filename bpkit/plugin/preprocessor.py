@@ -1,6 +1,7 @@
 """The contract of what rescales or transforms columns."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import ClassVar, Protocol
 
 import attrs
@@ -31,14 +32,25 @@ class Affine:
     """The map (x − center)·scale + offset, then its natural logarithm if `log` is set.
 
     `scale` has one entry for each column, or is a matrix of columns x outputs.
+
+    The columns `copies` are first appended to x, with entries of their own in all three parts,
+    and go through asinh last. They go with neither `log` nor a matrix, and have no inverse.
     """
 
     center: Array
     scale: Array
     offset: Array
     log: bool = False
+    copies: tuple[int, ...] = ()
+
+    @cached_property
+    def sources(self) -> Array:
+        """The column of x that each entry of `center` is for."""
+        return np.array([*range(len(self.center) - len(self.copies)), *self.copies], np.intp)
 
     def apply(self, X: Array) -> Array:
+        if self.copies:
+            return self._with_copies(X)
         centered = X - self.center
         if self.scale.ndim == 1:
             centered *= self.scale
@@ -56,6 +68,15 @@ class Affine:
         else:
             scale = np.linalg.pinv(self.scale)
         return Affine(center=self.offset, scale=scale, offset=self.center)
+
+    def _with_copies(self, X: Array) -> Array:
+        mapped: Array = X[:, self.sources].astype(np.float64, copy=False)
+        mapped -= self.center
+        mapped *= self.scale
+        mapped += self.offset
+        copies = mapped[:, X.shape[1] :]
+        np.arcsinh(copies, out=copies)
+        return mapped
 
 
 def _logarithm(values: Array) -> Array:

@@ -42,7 +42,9 @@ def fitted_scaling(
         if side == "targets" and step.width_after != step.width:
             raise SpecError(f"{at}: {step.name} must keep the number of targets.")
         steps.append(step)
-        if step.width_after != step.width:
+        if step.sources:
+            origins = [origins[source] for source in step.sources]
+        elif step.width_after != step.width:
             origins = step.names_after(origins)
         names = step.names_after(names)
         with np.errstate(all="ignore"):

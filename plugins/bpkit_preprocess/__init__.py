@@ -4,8 +4,9 @@ from bpkit.plugin import hookimpl
 from bpkit_preprocess.log import Log
 from bpkit_preprocess.pca import PCA
 from bpkit_preprocess.scaling import MinMax, Robust, Standard
+from bpkit_preprocess.tails import Tails
 
 
 @hookimpl
 def bpkit_preprocessors() -> list[type]:
-    return [MinMax, Standard, Robust, Log, PCA]
+    return [MinMax, Standard, Robust, Log, Tails, PCA]

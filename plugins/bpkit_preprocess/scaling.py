@@ -13,10 +13,14 @@ SMALLEST_SPREAD = 1e-300
 """Dividing by less may overflow."""
 
 
+def varies(center: Array, spread: Array | float) -> Array:
+    enough: Array = spread > np.maximum(ROUNDING * abs(center), SMALLEST_SPREAD)
+    return enough
+
+
 def scaling(center: Array, spread: Array, width: float = 1.0, middle: float = 0.0) -> Affine:
     """Maps center ± spread to middle ± width, and a constant column to `middle`."""
-    varies = spread > np.maximum(ROUNDING * abs(center), SMALLEST_SPREAD)
-    scale = np.divide(width, spread, out=np.zeros_like(spread), where=varies)
+    scale = np.divide(width, spread, out=np.zeros_like(spread), where=varies(center, spread))
     return Affine(center=center, scale=scale, offset=np.full_like(center, middle))
 
 

@@ -176,6 +176,26 @@ def scaled():
     return case(model, table, [{"load": None}], [{"load": -0.5}, {"load": -3.0}])
 
 
+def skewed():
+    heat = numbers()["heat"]
+    return numbers() | {"dose": np.exp(heat / 3), "purity": 100 - np.exp(numbers()["load"] / 60)}
+
+
+def tails():
+    table = {"metal": cycled(["steel", "brass"]), **skewed(), "y": amount()}
+    model = fitted(table, preprocess={"inputs": ["tails", "standard"]})
+    assert model.input_scaling.steps[0].outputs[-2:] == ("asinh(dose)", "asinh(purity)")
+    return case(model, table, [{"dose": None}, {"dose": -5e4, "purity": 900.0}, {"dose": 1e200}])
+
+
+def some_tails():
+    table = skewed() | {"last": numbers()["heat"] ** 2, "y": amount()}
+    inputs = [{"name": "tails", "columns": ["heat", "purity"]}, "standard", "pca"]
+    model = fitted(table, preprocess={"inputs": inputs})
+    assert model.input_scaling.steps[0].outputs == ("heat", "purity", "asinh(purity)")
+    return case(model, table)
+
+
 def rotated():
     table = numbers() | {"y": amount()}
     inputs = ["standard", {"name": "pca", "columns": ["load", "wear"], "components": 2}]
@@ -251,7 +271,7 @@ def hostile():
 CASES = {
     make.__name__: make
     for make in (
-        constant_target,
+        *(constant_target, tails, some_tails),
         *(plain, single_input, activations, categories, only_categories, scaled, rotated, folds),
         *(mixed_ensemble, float32, class_ensemble, negative_scores, one_hot, lagged, hostile),
     )
