@@ -17,6 +17,7 @@ def check_preprocessor(preprocessor: object) -> None:
     subject = Subject(preprocessor, PREPROCESSOR)
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 2, (30, 4)) * [1, 2, 3, 40]
+    X[:, 2] = np.exp(X[:, 2] * 2)  # Skewed, for the steps that leave other columns alone.
     y = X[:, :1] + rng.normal(0, 0.1, (30, 1))
 
     component = subject.fresh()

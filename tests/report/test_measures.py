@@ -58,6 +58,18 @@ def test_olden_and_garson_worked_by_hand(model):
     np.testing.assert_allclose(found["garson"], [2 / 12 + 2 / 12, 6 / 12 + 1 / 12, 1 / 12])
 
 
+@pytest.mark.parametrize("tails", ["tails", {"name": "tails", "columns": [1, 2]}])
+def test_a_compressed_copy_counts_for_its_source(small, tails):
+    skewed = np.column_stack([X[:, 0], -np.exp(X[:, 1] / 3), X[:, 2]])
+    spec = small(hidden=[1], epochs=1, preprocess={"inputs": [tails, "standard"]})
+    model = bpkit.fit(skewed, Y, spec, jobs=1).model
+    # The untouched third column comes first, if there is one.
+    weights = [[1], [2], [-3], [4]] if tails == "tails" else [[-3], [1], [2], [4]]
+    found = measures(attrs.evolve(model, networks=(network_of(model, weights, [[1]]),)))
+    np.testing.assert_allclose(found["olden"], [1, 2 + 4, -3])
+    np.testing.assert_allclose(found["garson"], [0.1, 0.2 + 0.4, 0.3])
+
+
 def test_an_ensemble_of_mixed_depths_is_weighted_by_share(model):
     deep = network_of(model, [[1], [0], [-1]], [[2, 3]], [[1], [1]], share=0.25)
     shallow = network_of(model, [[0], [4], [0]], [[1]], share=0.75)
