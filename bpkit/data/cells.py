@@ -23,6 +23,8 @@ MAX_LABELS = 1000
 """The most categories in one input, and the most classes."""
 UNSEEN = -1
 """The code of a label that is not among the known ones."""
+EPOCH = np.datetime64("1970-01-01")
+"""As a number, a date is its days since this one."""
 _TRUTHS = {"false": 0.0, "true": 1.0}
 
 
@@ -53,7 +55,7 @@ def numbers(table: Table, name: str) -> Floats:
     """A column that has to be numeric. Dates count days from 1970."""
     column = table[name]
     if is_date(column):
-        days: Floats = (column - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+        days: Floats = (column - EPOCH) / np.timedelta64(1, "D")
         return days
     if not is_text(column):
         return column
@@ -68,6 +70,12 @@ def numbers(table: Table, name: str) -> Floats:
             f"Column {name!r} needs numbers, but {place(table, row)} has {column[row]!r}."
         )
     return np.array(values, np.float64)[codes]
+
+
+def date_text(days: float) -> str:
+    """The date that `numbers` turns into `days`, to the second."""
+    moment = EPOCH + np.timedelta64(round(days * 86_400), "s")
+    return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 
 def factorize(

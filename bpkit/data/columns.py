@@ -155,6 +155,7 @@ _INPUT_TYPES = {
     "name": (str,),
     "lag": (int,),
     "categories": [str],
+    "date": (bool,),
     "fill": (float, int, str),
     "low": (float, int),
     "high": (float, int),

@@ -106,12 +106,9 @@ class Encoder:
     def _gap_warnings(self, inputs: Rows) -> tuple[str, ...]:
         named, others = self._tally(inputs)
         warnings = [
-            f"Column {column.label!r} is blank in {rows}, filled with "
-            + (
-                f"the commonest training value, {column.fill!r}."
-                if column.categories
-                else f"the training median, {column.fill:.6g}."
-            )
+            f"Column {column.label!r} is blank in {rows}, filled with the "
+            f"{'commonest training value' if column.categories else 'training median'}, "
+            f"{column.spelled(column.fill)}."
             for column, rows in named
         ]
         return (*warnings, f"Gaps are also filled in {others}.") if others else tuple(warnings)
@@ -119,8 +116,8 @@ class Encoder:
     def _range_warnings(self, inputs: Rows) -> tuple[str, ...]:
         named, others = self._tally(inputs)
         warnings = [
-            f"Column {column.label!r} is outside its training range, {column.low:.8g} to "
-            f"{column.high:.8g}, in {rows}; predictions there are extrapolations."
+            f"Column {column.label!r} is outside its training range, {column.spelled_range(8)}, "
+            f"in {rows}; predictions there are extrapolations."
             for column, rows in named
         ]
         return (*warnings, f"The range is also left in {others}.") if others else tuple(warnings)

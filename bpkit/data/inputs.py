@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from bpkit.data.cells import UNSEEN, Flags, Floats, label_at, label_codes, numbers, place
+from bpkit.data.cells import UNSEEN, Flags, Floats, date_text, label_at, label_codes, numbers, place
 from bpkit.data.lags import NO_ROW, Timeline
 from bpkit.data.selection import counted, listed
 from bpkit.data.table import Table
@@ -13,6 +13,8 @@ from bpkit.errors import DataError
 
 MAX_CELLS = 200_000_000
 """The most rows times features that categories and lags may expand a table to."""
+_MOST_DAYS = 1e14
+"""A date further from 1970 cannot be counted in seconds."""
 
 
 @attrs.frozen(kw_only=True)
@@ -22,6 +24,8 @@ class Input:
     name: str
     lag: int = 0
     categories: tuple[str, ...] = ()
+    date: bool = False
+    """Whether the number is a date's days since 1970-01-01."""
     fill: float | str = 0.0
     """For gaps: the median, or the commonest category, of the training rows."""
     low: float = 0.0
@@ -42,11 +46,22 @@ class Input:
     def feature_names(self) -> list[str]:
         return [f"{self.label}={category}" for category in self.categories] or [self.label]
 
+    def spelled(self, value: float | str, digits: int = 6) -> str:
+        """`fill`, `low` or `high`, for a reader."""
+        if isinstance(value, str):
+            return repr(value)
+        return date_text(value) if self.date else f"{value:.{digits}g}"
+
+    def spelled_range(self, digits: int = 6) -> str:
+        return f"{self.spelled(self.low, digits)} to {self.spelled(self.high, digits)}"
+
     def is_consistent(self, layout: Sequence[str]) -> bool:
         if self.categories:
             fits = self.fill in self.categories and len(set(self.categories)) == self.width
         else:
             fits = not isinstance(self.fill, str) and self.low <= self.fill <= self.high
+        if self.date:
+            fits = fits and not self.categories and max(-self.low, self.high) < _MOST_DAYS
         placed = 0 <= self.position < len(layout) and layout[self.position] == self.name
         return fits and placed and self.lag >= 0
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from bpkit.data.cells import Floats, Rows, distinct_labels, is_text
+from bpkit.data.cells import Floats, Rows, distinct_labels, is_date, is_text
 from bpkit.data.inputs import Input
 from bpkit.data.roles import Roles
 from bpkit.data.table import Table
@@ -24,8 +24,9 @@ def draft_inputs(table: Table, roles: Roles, rows: Rows, coded: Sequence[str]) -
         categories: tuple[str, ...] = ()
         if name in coded or (is_text(column) and name not in table.stray_text):
             categories = tuple(distinct_labels(table, name, rows))
+        date = is_date(column) and not categories
         inputs += [
-            Input(name=name, lag=lag, categories=categories, position=position)
+            Input(name=name, lag=lag, categories=categories, date=date, position=position)
             for lag in roles.inputs[name]
         ]
     return inputs

@@ -103,7 +103,7 @@ class Formulas:
         used = f"COUNTA(INDEX(Predict!${letters[0]}:${letters[-1]},{_NUMBER},0))>0"
         self._cell("Row", "number", "ROW()", None, always=True)
         self._cell("Row", "in use", used, True, always=True)
-        fills = self._block("Gaps", ["input", "filled with"], [(c.label, c.fill) for c in inputs])
+        fills = self._block("Gaps", ["input", "filled with"], list(map(_fill_row, inputs)))
         typed = [f"INDEX(Predict!${letter}:${letter},{_NUMBER})" for letter in letters]
         found = {
             place: self._category(column, typed[place], fills.at(place, 1))
@@ -117,7 +117,8 @@ class Formulas:
                     formula = f"IF({found[place]}={code + 1},1,0)"
                     x.append(self._cell("Inputs", name, formula, float(code == fill_place(column))))
                 else:
-                    formula = f'IF(TRIM({typed[place]})="",{fills.at(place, 1)},{typed[place]}+0)'
+                    number = typed[place] + ("-DATE(1970,1,1)" if column.date else "+0")
+                    formula = f'IF(TRIM({typed[place]})="",{fills.at(place, 1)},{number})'
                     x.append(self._cell("Inputs", name, formula, column.fill))
         return x
 
@@ -198,6 +199,10 @@ class Formulas:
         block = self._block("Classes", ["class"], [[label] for label in labels])
         best = f"INDEX({block.down(0)},MATCH(MAX({_span(y)}),{_span(y)},0))"
         return [self._cell("Prediction", "class", best, labels[classes.decided(scores)[0]])], shares
+
+
+def _fill_row(column: Input) -> tuple[str, float | str]:
+    return column.label + (", in days since 1970-01-01" if column.date else ""), column.fill
 
 
 def _curve(step: Curve, x: list[Cell]) -> list[str]:

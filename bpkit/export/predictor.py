@@ -18,6 +18,7 @@ from bpkit.model.model import Model
 from bpkit.model.networks import Network
 from bpkit.plugin import Array
 
+_AS_DAYS = "its days since 1970-01-01, or Unix time / 86400.0: noon on 2024-01-01 is 19723.5"
 # The greater of 1 − p and p decides as p > 0.5 does, so two classes need no code of their own.
 _BOTH_CLASSES = Dense(
     "both_classes", Layer(np.array([[-1.0, 1.0]]), np.array([1.0, 0.0]), Linear())
@@ -70,6 +71,11 @@ class Predictor:
         return [column for column in self.inputs if column.categories]
 
     @property
+    def dates(self) -> list[Input]:
+        """Those of `numbers` that are dates."""
+        return [column for column in self.inputs if column.date]
+
+    @property
     def targets(self) -> tuple[str, ...]:
         return self.model.columns.targets
 
@@ -102,13 +108,20 @@ class Predictor:
     def title(self) -> str:
         return f"Predicts {quoted(self.targets)}. Exported by bpkit {bpkit.__version__}."
 
-    def legend(self, groups: dict[str, list[Input]] | None = None, first: int = 1) -> list[str]:
-        """Lines that list the inputs, under the headings `groups`, and the outputs."""
+    def legend(
+        self, groups: dict[str, list[Input]] | None = None, first: int = 1, dates: str = _AS_DAYS
+    ) -> list[str]:
+        """Lines that list the inputs, under the headings `groups`, and the outputs.
+
+        `dates` says how the format takes a date.
+        """
         lines = []
         for heading, inputs in (groups or {"Inputs": list(self.inputs)}).items():
             if inputs:
                 lines.append(f"{heading}, in order:")
                 lines += [f"{i:3}  {c.label!r}: {expected(c)}" for i, c in enumerate(inputs, first)]
+        if self.dates:
+            lines.append(f"Give a date as {dates}.")
         if self.model.columns.lagged:
             lines.append("(t-1) marks a column's value one row earlier, and so on.")
         outputs = self.classes or self.targets
@@ -128,9 +141,10 @@ def quoted(texts: tuple[str, ...], shown: int = 12) -> str:
 
 
 def expected(column: Input) -> str:
+    gap = f"a gap counts as {column.spelled(column.fill)}"
     if column.categories:
-        return f"one of {quoted(column.categories)}; a gap counts as {column.fill!r}"
-    return f"trained on {column.low:.6g} to {column.high:.6g}; a gap counts as {column.fill:.6g}"
+        return f"one of {quoted(column.categories)}; {gap}"
+    return f"{'a date, ' if column.date else ''}trained on {column.spelled_range()}; {gap}"
 
 
 def fill_place(column: Input) -> int:

@@ -1,4 +1,4 @@
-"""A Python module that imports only `math`."""
+"""A Python module that imports only `math`, and `datetime` if an input is a date."""
 
 from bpkit.export.predictor import Predictor
 from bpkit.export.source import environment

@@ -20,6 +20,7 @@ HEADER = 5
 # A large model gets fewer rows, so that the workbook stays quick to write and to open.
 _FORMULAS, _FEWEST_ROWS, _MOST_ROWS = 60_000, 20, 1000
 _FORMULA_CHARACTERS = 8192
+_SERIAL_OF_1970 = 25_569
 _LINES = {"border": 1, "border_color": "#D9D9D9"}
 _HEADING = {"bold": True, "text_wrap": True, "align": "center", "valign": "vcenter", **_LINES}
 _STYLES: dict[str, dict[str, Any]] = {
@@ -31,6 +32,8 @@ _STYLES: dict[str, dict[str, Any]] = {
     "input heading": {**_HEADING, "bg_color": "#FFE699"},
     "result heading": {**_HEADING, "bg_color": "#1F3864", "font_color": "#FFFFFF"},
     "number": {**_LINES, "bg_color": "#FFFBEB", "align": "center"},
+    "date": {**_LINES, "bg_color": "#FFFBEB", "num_format": "yyyy-mm-dd", "align": "center"},
+    "time": {**_LINES, "bg_color": "#FFFBEB", "num_format": "yyyy-mm-dd hh:mm", "align": "center"},
     # As text, so that a code such as 01 or 1-2 stays as it is typed.
     "category": {**_LINES, "bg_color": "#FFFBEB", "num_format": "@", "align": "center"},
     "result": {**_LINES, "bg_color": "#EAF0FA", "bold": True, "align": "center"},
@@ -113,19 +116,30 @@ def _write_heading(sheet: Any, place: int, text: str, style: Any, least: int = 1
 def _write_input(
     sheet: Any, place: int, column: Input, choices: str | None, rows: range, styles: dict[str, Any]
 ) -> None:
-    style, area = styles["category" if choices else "number"], (rows[0], place, rows[-1], place)
-    hint = listed(column.categories, 3) if choices else f"{column.low:.5g} to {column.high:.5g}"
+    kind, area = _kind_of_cell(column), (rows[0], place, rows[-1], place)
+    hint = listed(column.categories, 3) if choices else column.spelled_range(5)
+    shift = _SERIAL_OF_1970 if column.date else 0
+    example = column.fill if isinstance(column.fill, str) else column.fill + shift
     _write(sheet, HEADER - 1, place, hint, styles["hint"])
-    _write_heading(sheet, place, column.label, styles["input heading"], 18 if choices else 13)
+    _write_heading(
+        sheet, place, column.label, styles["input heading"], 13 if kind == "number" else 18
+    )
     for row in rows:
-        _write(sheet, row, place, column.fill if row == rows[0] else None, style)
+        _write(sheet, row, place, example if row == rows[0] else None, styles[kind])
     if choices:
         sheet.data_validation(*area, {"validate": "list", "source": choices, "show_error": False})
     else:
         cell = f"{xl_col_to_name(place)}{rows[0] + 1}"
-        beyond = f"=AND(ISNUMBER({cell}),OR({cell}<{column.low!r},{cell}>{column.high!r}))".upper()
+        low, high = column.low + shift, column.high + shift
+        beyond = f"=AND(ISNUMBER({cell}),OR({cell}<{low!r},{cell}>{high!r}))".upper()
         rule = {"type": "formula", "criteria": beyond, "format": styles["beyond"]}
         sheet.conditional_format(*area, rule)
+
+
+def _kind_of_cell(column: Input) -> str:
+    if column.date:
+        return "time" if column.low % 1 or column.high % 1 else "date"
+    return "category" if column.categories else "number"
 
 
 def _write_result(

@@ -46,6 +46,15 @@ class Case:
     def inputs(self):
         return self.model.columns.inputs
 
+    def with_dates(self, spell):
+        return [
+            [
+                spell(v) if c.date and v is not None else v
+                for c, v in zip(self.inputs, row, strict=True)
+            ]
+            for row in self.rows
+        ]
+
     def check(self, predictions, probabilities=None):
         predictions = np.array(predictions, object).reshape(self.predictions.shape)
         if self.probabilities is None:
@@ -259,6 +268,20 @@ def lagged():
         return Case(model, rows, model.predict(table)[2:10, None], None, [])
 
 
+DATES = np.datetime64("2024-01-01") + 3 * np.arange(ROWS)
+
+
+def dated():
+    """Its rows hold days since 1970, which `with_dates` spells as a format takes them."""
+    table = {"day": DATES, "heat": numbers()["heat"], "y": np.arange(ROWS) + numbers()["heat"]}
+    model = fitted(table, {"inputs": ["day", "heat"]})
+    days = np.array(["2024-01-01T12:00", "2024-03-01", "NaT", "1969-12-31"], "datetime64[s]")
+    with warnings.catch_warnings(action="ignore", category=bpkit.BpkitWarning):
+        predictions = model.predict({"day": days, "heat": np.full(4, 20.0)})
+    rows = [[day, 20.0] for day in (19723.5, 19783.0, None, -1.0)]
+    return Case(model, rows, predictions[:, None], None, [])
+
+
 def hostile():
     table = {name: numbers()["heat"] ** (1 / (i + 1)) for i, name in enumerate(HOSTILE[2:])}
     table |= {HOSTILE[0]: cycled(HOSTILE), HOSTILE[1]: cycled(HOSTILE)}
@@ -271,7 +294,7 @@ def hostile():
 CASES = {
     make.__name__: make
     for make in (
-        *(constant_target, tails, some_tails),
+        *(constant_target, tails, some_tails, dated),
         *(plain, single_input, activations, categories, only_categories, scaled, rotated, folds),
         *(mixed_ensemble, float32, class_ensemble, negative_scores, one_hot, lagged, hostile),
     )

@@ -79,6 +79,12 @@ def test_any_file_name_gives_a_function_name(stem, prefix):
     assert f"\nint {prefix}_predict(".encode() in rendered(made("plain").model, "c", stem)
 
 
+def test_says_how_to_give_a_date():
+    text = rendered(made("dated").model, "c").decode()
+    assert "'day': a date, trained on 2024-01-" in text and "days since 1970-01-01" in text
+    assert b"1970" not in rendered(made("plain").model, "c").partition(b"*/")[0]
+
+
 def test_refuses_a_label_beyond_c99():
     model = made("two_classes").model
     model = attrs.evolve(model, columns=attrs.evolve(model.columns, classes=("a", "b" * 5000)))

@@ -35,6 +35,12 @@ CALLS = {
     "transposed": ("plain", "ones(4, 7)"),
     "text": ("plain", "{1, 2, 0, 5; 1, '7', 0, 5}"),
     "infinite": ("plain", "[1 Inf 0 5]"),
+    "datenum": ("dated", "[datenum(2024, 1, 1, 12, 0, 0) 20; datenum(2024, 3, 1) 20; NaN 20]"),
+    "date text": ("dated", "{'2024-01-01 12:00', 20; ' 2024-03-01', 20; '', 20}"),
+    "excel serial": ("dated", "[45352 20]"),
+    "digits": ("dated", "[20240301 20]"),
+    "no such day": ("dated", "{'2024-02-30', 20}"),
+    "either order": ("dated", "{'01/03/2024', 20}"),
 }
 
 
@@ -51,7 +57,7 @@ def answers(tmp_path_factory):
     for name in CASES:
         case = made(name)
         export(case.model, folder / f"{name}.m")
-        calls[name] = name, cells(case.rows)
+        calls[name] = name, cells(case.with_dates(lambda days: days + 719_529))
         calls |= {f"{name} {i}": (name, cells([row])) for i, row in enumerate(case.refused)}
     # Octave's own operators, such as != and +=, are errors while the exports are read.
     lines = ["1;", REPORT, "state = warning('error', 'Octave:language-extension');"]
@@ -96,6 +102,14 @@ def test_refuses_bad_rows(answers):
     assert answers["transposed"]["error"].startswith("X needs 4 columns, not 7.")
     assert answers["text"]["error"] == "heat needs a number in row 2."
     assert answers["infinite"]["error"] == "heat is infinite in row 1."
+
+
+@needs("octave")
+def test_takes_datenums_and_iso_text_but_no_other_count_of_days(answers):
+    assert answers["datenum"]["results"] == answers["date text"]["results"]
+    assert answers["dated"]["results"][0].startswith(answers["datenum"]["results"][0])
+    for key in ("excel serial", "digits", "no such day", "either order"):
+        assert answers[key]["error"].startswith("day needs a datenum, or a date")
 
 
 @each_case

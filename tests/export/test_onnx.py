@@ -33,6 +33,11 @@ def test_an_infinite_input_gives_no_class():
     assert np.isnan(label).all() and np.isnan(probabilities).all()
 
 
+def test_says_how_to_give_a_date():
+    text = onnx.load_from_string(rendered(made("dated").model, "onnx")).doc_string
+    assert "'day': a date, trained on 2024-01-" in text and "days since 1970-01-01" in text
+
+
 def test_is_conservative_and_describes_its_inputs():
     model = onnx.load_from_string(rendered(made("hostile").model, "onnx"))
     assert model.ir_version == 7

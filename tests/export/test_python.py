@@ -1,4 +1,5 @@
 import ast
+import datetime
 import json
 import runpy
 import subprocess
@@ -25,8 +26,11 @@ def exported(tmp_path):
 def test_matches_predict(name, exported):
     case = made(name)
     module = exported(case.model)
-    by_name = [{c.label: v for c, v in zip(case.inputs, row, strict=True)} for row in case.rows]
-    for rows in (case.rows, [dict(reversed(row.items())) for row in by_name]):
+    in_order = case.with_dates(
+        lambda days: datetime.datetime(1970, 1, 1) + datetime.timedelta(days)
+    )
+    by_name = [{c.label: v for c, v in zip(case.inputs, row, strict=True)} for row in in_order]
+    for rows in (in_order, [dict(reversed(row.items())) for row in by_name]):
         predictions = module["predict"](rows)
         case.check(predictions, module.get("predict_proba", len)(rows))
         assert module["predict"](rows[1]) == predictions[1]
@@ -63,6 +67,25 @@ def test_takes_rows_as_people_have_them(exported):
     assert predict(typed) == predict(frame.iloc[0]) == predict(clean)
     assert predict(frame) == predict(frame.to_numpy()[:, :-1]) == [predict(clean)] * 2
     assert predict([]) == []
+
+
+@pytest.mark.parametrize(
+    "day",
+    [
+        *(datetime.date(2024, 3, 1), " 2024-03-01", "2024-03-01T00:00Z", "2024-03-01 08:00+08:00"),
+        *(np.datetime64("2024-03-01", "ns"), pd.Timestamp("2024-03-01")),
+    ],
+)
+def test_takes_dates_as_people_have_them(day, exported):
+    case = made("dated")
+    predictions = exported(case.model)["predict"]([[day, 20], [pd.NaT, 20]])
+    np.testing.assert_allclose(predictions, case.predictions[1:3, 0], rtol=1e-9)
+
+
+@pytest.mark.parametrize("day", [45352, 19783.0, 20240301, "01/03/2024", "2024-02-30"])
+def test_refuses_what_is_not_plainly_a_date(day, exported):
+    with pytest.raises(ValueError, match="'day' needs a date such as"):
+        exported(made("dated").model)["predict"]([day, 20])
 
 
 def test_a_single_input_needs_no_list(exported):

@@ -17,7 +17,7 @@ from tests.export.cases import CASES, HOSTILE, case, drawn, each_case, made, nee
 
 FIRST = xlsx.HEADER + 1
 EXCEL_2007 = "AND COUNTA EXACT EXP IF IFERROR INDEX ISBLANK ISNUMBER LN LOWER MATCH MAX MIN NA"
-EXCEL_2007 += " OR ROW SUMPRODUCT TANH TRIM"
+EXCEL_2007 += " ASINH DATE OR ROW SUMPRODUCT TANH TRIM"
 TYPED = [
     ["cast iron", 1, None, 0, "02", 3],
     [" Cast  IRON ", "1", " ", False, 2, 3],
@@ -79,7 +79,9 @@ def recalculated(workbooks, tmp_path_factory):
     folder = tmp_path_factory.mktemp("xlsx")
     for name, content in workbooks.items():
         one = made(name)
-        typed_into(content, one.model, one.rows + one.refused, folder / f"{name}.xlsx")
+        rows = one.with_dates(lambda days: days + 25_569) + one.refused
+        typed_into(content, one.model, rows, folder / f"{name}.xlsx")
+    typed_into(workbooks["dated"], made("dated").model, [["2024-03-01", 20]], folder / "iso.xlsx")
     typed_into(workbooks["categories"], made("categories").model, TYPED, folder / "typed.xlsx")
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
     command = ["soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", "done"]
@@ -110,7 +112,21 @@ def test_takes_cells_as_people_type_them(recalculated):
     assert text == "#VALUE!"
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "lagged"])
+@needs("soffice")
+def test_takes_a_date_pasted_as_text(recalculated):
+    expected = made("dated").predictions[1, 0]
+    assert first_column(recalculated / "iso.xlsx")[0] == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_date_is_shown_as_one(workbooks):
+    model, shown = made("dated").model, samples(workbooks["dated"])
+    example = {"day": np.array(shown["day"][:1], "datetime64[s]"), "heat": shown["heat"][:1]}
+    assert shown["predicted_y"][0] == pytest.approx(model.predict(example)[0], rel=1e-9)
+    sheet = openpyxl.load_workbook(io.BytesIO(workbooks["dated"]))["Predict"]
+    assert re.fullmatch("2024-01-.. to 2024-06-..", sheet.cell(xlsx.HEADER, 2).value)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ("lagged", "dated")])
 def test_shows_the_example_before_any_recalculation(name, workbooks):
     model, shown = made(name).model, samples(workbooks[name])
     example = case(model, {c.name: shown[c.label][:1] * 60 for c in model.columns.inputs})
