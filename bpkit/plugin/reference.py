@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from bpkit.plugin.optimizer import Traits
-from bpkit.plugin.registry import KINDS, OPTIMIZER, Entry
+from bpkit.plugin.registry import KINDS, OPTIMIZER, Entry, Kind
 from bpkit.plugin.schema import Schema, parameter_schema, summary
 
 _BOUNDS = {"exclusiveMinimum": ">", "minimum": "≥", "exclusiveMaximum": "<", "maximum": "≤"}
@@ -46,11 +46,15 @@ def training_defaults(entry: Entry) -> str:
     return f"{batch}; by default {traits.default_epochs:,} epochs and {patience}."
 
 
+def heading(kind: Kind) -> str:
+    return kind.hook.removeprefix("bpkit_").replace("_", " ").capitalize()
+
+
 def listing(entries: Sequence[Entry]) -> str:
     names = max((len(entry.name) for entry in entries), default=0)
     lines = []
     for kind in KINDS:
-        lines += ["", kind.hook.removeprefix("bpkit_").replace("_", " ").capitalize()]
+        lines += ["", heading(kind)]
         own = [entry for entry in entries if entry.kind == kind]
         for package in dict.fromkeys(entry.package for entry in own):
             lines.append(f"  {package}")
