@@ -42,7 +42,7 @@ def test_the_history_holds_the_loss_after_each_epoch(either_loop):
 
 @pytest.mark.parametrize(("patience", "reason"), [(5, "validation"), (500, "epochs")])
 def test_the_best_validation_weights_are_restored(patience, reason):
-    one = plan(network(2, 12, 1), stage(LevenbergMarquardt(), 40, Validation(patience=patience)))
+    one = plan(network(2, 12, 1), stage(LevenbergMarquardt(), 25, Validation(patience=patience)))
     outcome = train(one, NOISY, HELD_OUT)
     curve = outcome.history["validation_loss"]
     assert outcome.reason.startswith(reason)
@@ -61,7 +61,7 @@ def test_an_interrupt_keeps_the_best_validation_weights():
 
 def test_an_interrupt_without_validation_keeps_the_lowest_loss(either_loop):
     one = plan(NETWORK, stage(Momentum(), 99, batch=4))
-    outcome = train(one, NOISY, watch=interrupt_at(25))
+    outcome = train(one, NOISY, watch=interrupt_at(23))
     curve = outcome.history["loss"]
     assert mse(outcome, NOISY) == pytest.approx(curve.min(), rel=1e-12)
     assert curve.min() < curve[-1]

@@ -18,11 +18,14 @@ def test_uniform_fills_its_range():
         Uniform(low=1, high=0)
 
 
-@pytest.mark.parametrize(("initializer", "variance"), [(Glorot(), 2 / 300), (He(), 2 / 100)])
-def test_the_variance_follows_the_layers_size(initializer, variance):
+@pytest.mark.parametrize(
+    ("initializer", "variance", "largest_bias"),
+    [(Glorot(), 2 / 300, (6 / 300) ** 0.5), (He(), 2 / 100, 0.1)],
+)
+def test_the_variance_follows_the_layers_size(initializer, variance, largest_bias):
     weights, biases = draw(initializer)
     assert (weights**2).mean() == pytest.approx(variance, rel=0.03)
-    assert not biases.any()
+    assert 0.95 * largest_bias < abs(biases).max() <= largest_bias
 
 
 def test_nguyen_widrow_gives_each_unit_the_same_length():

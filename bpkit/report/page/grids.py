@@ -59,7 +59,8 @@ def column_grid(data: Dataset) -> Grid:
         elif levels:
             rows[column.name] = [role, f"{counted(len(levels), 'level')}: {listed(levels, 8)}"]
         else:
-            rows[column.name] = [role, _range(column.low, column.high)]
+            values_seen = column.spelled_range() if column.date else _range(column.low, column.high)
+            rows[column.name] = [role, values_seen]
     others = {roles.time: "time", roles.group: "groups", roles.weights: "row weights"}
     for name in data.table.names:
         why = f"not used: it {roles.left_out[name]}" if name in roles.left_out else "not used"
