@@ -3,6 +3,7 @@
 import ctypes
 import ctypes.util
 import functools
+import tempfile
 import warnings
 
 import jax
@@ -25,15 +26,18 @@ def _fann() -> ctypes.CDLL:
     if path is None:
         raise SystemExit("FANN is not installed. On Debian, install libfann-dev.")
     fann = ctypes.CDLL(path)
-    fann.fann_create_standard_array.restype = fann.fann_create_train_array.restype = ctypes.c_void_p
+    fann.fann_create_standard_array.restype = ctypes.c_void_p
+    fann.fann_read_train_from_file.restype = ctypes.c_void_p
     return fann
 
 
 def with_fann(shape: Shape, x: Array, y: Array, epochs: int, algorithm: int) -> Contender:
     """In float32, with its default sigmoid, which is a fast piecewise-linear stand-in."""
-    fann, x, y = _fann(), x.astype(np.float32), y.astype(np.float32)
-    arrays = len(x), x.shape[1], x.ctypes, y.shape[1], y.ctypes
-    rows = ctypes.c_void_p(fann.fann_create_train_array(*arrays))
+    fann = _fann()
+    with tempfile.NamedTemporaryFile() as file:
+        header = f"{len(x)} {x.shape[1]} {y.shape[1]}"
+        np.savetxt(file.name, np.hstack([x, y]), "%.9g", header=header, comments="")
+        rows = ctypes.c_void_p(fann.fann_read_train_from_file(file.name.encode()))
     sizes = np.array(shape.sizes, np.uintc)
 
     def run() -> int:

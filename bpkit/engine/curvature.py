@@ -1,7 +1,8 @@
 """Solving the damped Gauss-Newton system, through whichever Gram matrix is smaller."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from bpkit.engine import threads
 from bpkit.engine.gram import ResidualGram, weight_gram
 from bpkit.engine.problem import Problem
 from bpkit.plugin import Array, Layout
+
+Gram: TypeAlias = Callable[[Array, Array | None, str], Array]
+"""From the weights, a sample of rows if any, and a dtype, to JᵀJ over those rows."""
 
 SINGLE_PRECISION_WORK = 2e6
 """Residuals x weights² below which float32 saves no time."""
@@ -40,12 +44,14 @@ class GaussNewton:
         gradient: Array,
         sample: Array | None,
         shared: dict[str, Array],
+        gram: Gram | None = None,
     ) -> None:
         self.loss = loss
         self.gradient = gradient
         self._problem = problem
         self._w = w
         self._sample = sample
+        self._gram_of = gram or functools.partial(weight_gram, problem)
         self._dual = ResidualGram(problem, w, shared) if problem.rows.y.size < len(w) else None
         self._gram = self._dual.matrix if self._dual else None
 
@@ -87,10 +93,16 @@ class GaussNewton:
             worthwhile = rows.y.size * len(self._w) ** 2 > SINGLE_PRECISION_WORK
             # An output's bias has a diagonal entry of about the number of rows.
             if worthwhile and shift > 4 * SINGLE_PRECISION_NOISE * len(rows):
-                self._gram = weight_gram(self._problem, self._w, self._sample, "float32")
+                self._gram = self._built("float32")
         if self._gram is None or self._too_coarse(self._gram, shift):
-            self._gram = weight_gram(self._problem, self._w, self._sample, "float64")
+            self._gram = self._built("float64")
         return self._gram
+
+    def _built(self, dtype: str) -> Array:
+        gram = self._gram_of(self._w, self._sample, dtype)
+        if self._sample is not None:
+            gram *= len(self._problem.rows) / len(self._sample)
+        return gram
 
     @staticmethod
     def _too_coarse(gram: Array, shift: float) -> bool:
@@ -106,7 +118,7 @@ class GaussNewton:
             return factor  # type: ignore[no-any-return]
         if gram.dtype == np.float64:
             return None
-        self._gram = weight_gram(self._problem, self._w, self._sample, "float64")
+        self._gram = self._built("float64")
         return self._factor(shift)
 
     @staticmethod

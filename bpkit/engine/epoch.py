@@ -20,25 +20,35 @@ if TYPE_CHECKING:
 # Rough costs on a current core. They only decide whether compiling is worth its wait.
 SECONDS_PER_UPDATE = 8e-5
 SECONDS_PER_WEIGHT_AND_ROW = 3e-10
+SECONDS_PER_JACOBIAN_ENTRY = 3.5e-9
+SECONDS_PER_GRAM_ENTRY_AND_ROW = 6e-12
 SECONDS_TO_COMPILE = 0.25
-USUAL_EPOCHS_WITH_VALIDATION = 200
+USUAL_EPOCHS_WITH_VALIDATION = {"first order": 200, "curvature": 60}
 
 
 def numpy_seconds(stage: Stage, architecture: Architecture, rows: int, validates: bool) -> float:
-    """About how long the stage's first-order work takes without the compiled loop."""
-    epochs = min(stage.epoch_limit, USUAL_EPOCHS_WITH_VALIDATION if validates else np.inf)
+    """About how long NumPy takes over the part of the stage that could be compiled."""
+    weights, outputs = architecture.layout.size, architecture.layout.sizes[-1]
+    kind = "curvature" if _uses_curvature(stage) else "first order"
+    epochs = min(stage.epoch_limit, USUAL_EPOCHS_WITH_VALIDATION[kind] if validates else np.inf)
     updates = -(-rows // (stage.batch or rows)) - 1
-    arithmetic = rows * architecture.layout.size * SECONDS_PER_WEIGHT_AND_ROW
-    return epochs * (updates * SECONDS_PER_UPDATE + arithmetic)
+    each = SECONDS_PER_WEIGHT_AND_ROW
+    if kind == "curvature" and rows * outputs >= weights:
+        each = SECONDS_PER_JACOBIAN_ENTRY + weights * SECONDS_PER_GRAM_ENTRY_AND_ROW
+    return epochs * (updates * SECONDS_PER_UPDATE + rows * weights * each)
 
 
 def worth_compiling(
     stage: Stage, architecture: Architecture, rows: int, validates: bool, alike: int = 1
 ) -> bool:
     """Decided from the spec and the shape, never a clock or the cache, so that reruns agree."""
-    if "curvature" in Traits.of(stage.optimizer).needs:
-        return False
-    return alike * numpy_seconds(stage, architecture, rows, validates) > SECONDS_TO_COMPILE
+    # The program for JᵀJ has a backward pass for each output.
+    length = 1 + architecture.layout.sizes[-1] / 4 * _uses_curvature(stage)
+    return alike * numpy_seconds(stage, architecture, rows, validates) > length * SECONDS_TO_COMPILE
+
+
+def _uses_curvature(stage: Stage) -> bool:
+    return "curvature" in Traits.of(stage.optimizer).needs
 
 
 class Epochs:
@@ -101,6 +111,7 @@ class Epochs:
         problem = attrs.evolve(self.problem, rows=rows)
         if not self.compiled:
             return BatchObjective(problem, self.stage.weight_decay)
-        from bpkit.engine.compiled import CompiledSweep
+        from bpkit.engine.compiled import CompiledSweep, compile_gram
 
-        return BatchObjective(problem, self.stage.weight_decay, CompiledSweep(problem))
+        sweep, gram = CompiledSweep(problem), compile_gram(problem)
+        return BatchObjective(problem, self.stage.weight_decay, sweep, gram)

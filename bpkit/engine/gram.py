@@ -6,15 +6,20 @@ the residual's derivative δ_l.
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from bpkit.engine import threads
+from bpkit.engine.losses import Loss
 from bpkit.engine.network import Layer, backward, forward, gradients
 from bpkit.engine.problem import Problem
 from bpkit.engine.rows import Rows
 from bpkit.plugin import Array, Layout
+
+Factor = TypeVar("Factor")
+Paired = TypeVar("Paired")
 
 BLOCK_VALUES = 200_000
 LEAST_BLOCK = 256
@@ -24,21 +29,33 @@ STRIPE_BYTES = 2**28
 """The most that the stripes' partial matrices may take together."""
 
 
+def residual_deltas(
+    layers: Sequence[Layer],
+    loss: Loss,
+    inputs: Sequence[Array],
+    out: Array,
+    pick: Array,
+    weights: Array | None,
+) -> list[Array]:
+    """Each layer's δ for the residuals in `pick`."""
+    sensitivity = loss.sensitivity(out, layers[-1].activation, pick)
+    if weights is not None:
+        sensitivity *= np.sqrt(weights)
+    return backward(layers, inputs, sensitivity)
+
+
 def _factors(
     problem: Problem, layers: Sequence[Layer], rows: Rows
 ) -> tuple[list[Array], list[Array], Array]:
     """Each layer's a (inputs x rows) and δ (residuals x units x rows), and the outputs."""
-    f = layers[-1].activation
     inputs, z = forward(layers, rows.x.T.astype(layers[0].weights.dtype, order="C"))
-    out = f.apply(z)
-    sensitivity = problem.loss.sensitivity(out, f)
-    if rows.weights is not None:
-        sensitivity *= np.sqrt(rows.weights)
-    return inputs, backward(layers, inputs, sensitivity), out
+    out = layers[-1].activation.apply(z)
+    every = np.eye(len(out), dtype=out.dtype)[:, :, None]
+    return inputs, residual_deltas(layers, problem.loss, inputs, out, every, rows.weights), out
 
 
 def weight_gram(problem: Problem, w: Array, sample: Array | None, dtype: str) -> Array:
-    """JᵀJ, weights x weights, scaled up from the rows in `sample` if there is one."""
+    """JᵀJ, weights x weights, over the rows in `sample` if there is one."""
     layout = problem.architecture.layout
     layers = problem.architecture.layers(w, dtype)
     rows = problem.rows if sample is None else problem.rows[sample]
@@ -59,10 +76,7 @@ def weight_gram(problem: Problem, w: Array, sample: Array | None, dtype: str) ->
         most=max(2, min(threads.MOST_STRIPES, STRIPE_BYTES // (8 * layout.size**2))),
     )
     totals = functools.reduce(_add, threads.in_parallel(over, stripes))
-    gram = totals[0] if single_output else _assemble(layout, totals)
-    if sample is not None:
-        gram *= len(problem.rows) / len(rows)
-    return gram
+    return totals[0] if single_output else assemble(layout, totals)
 
 
 def _add(totals: list[Array], parts: list[Array]) -> list[Array]:
@@ -82,24 +96,28 @@ def _jacobian_products(layout: Layout, inputs: list[Array], deltas: list[Array])
 
 
 def _pair_products(layout: Layout, inputs: list[Array], deltas: list[Array]) -> list[Array]:
+    ones = np.ones_like(inputs[0][:1])
+    inputs = [np.concatenate([a, ones])[None] for a in inputs]
+    return [a @ delta.T for a, delta in paired_factors(inputs, deltas, pairs)]
+
+
+def paired_factors(
+    inputs: Sequence[Factor], deltas: Sequence[Factor], pairs: Callable[[Factor, Factor], Paired]
+) -> Iterator[tuple[Paired, Paired]]:
     """Block (l, m) of JᵀJ is Σ_rows (a_l a_mᵀ) ⊗ (Σ_outputs δ_l δ_mᵀ).
 
     Summing over the outputs first makes the large product independent of their number. Where
     l = m both factors are symmetric, so only one triangle of each is formed.
     """
-    ones = np.ones_like(inputs[0][:1])
-    inputs = [np.concatenate([a, ones])[None] for a in inputs]
-    return [
-        _pairs(inputs[low], inputs[high]) @ _pairs(deltas[low], deltas[high]).T
-        for low, high in _layer_pairs(layout)
-    ]
+    for low, high in _layer_pairs(len(inputs)):
+        yield pairs(inputs[low], inputs[high]), pairs(deltas[low], deltas[high])
 
 
-def _layer_pairs(layout: Layout) -> list[tuple[int, int]]:
-    return list(itertools.combinations_with_replacement(range(len(layout.shapes)), 2))
+def _layer_pairs(depth: int) -> Iterator[tuple[int, int]]:
+    return itertools.combinations_with_replacement(range(depth), 2)
 
 
-def _pairs(left: Array, right: Array) -> Array:
+def pairs(left: Array, right: Array) -> Array:
     """Σ_o left[o, i]·right[o, j] for each pair (i, j), or each with i ≤ j if they are one array."""
     _, count, rows = left.shape
     if left is not right:
@@ -114,7 +132,7 @@ def _pairs(left: Array, right: Array) -> Array:
 
 @functools.lru_cache(maxsize=64)
 def _pair_positions(left: int, right: int, symmetric: bool) -> Array:
-    """Where `_pairs` put the pair (i, j)."""
+    """Where `pairs` put the pair (i, j)."""
     i, j = np.indices((left, right))
     if not symmetric:
         return i * right + j
@@ -122,9 +140,10 @@ def _pair_positions(left: int, right: int, symmetric: bool) -> Array:
     return np.minimum(ahead, behind)  # type: ignore[no-any-return]
 
 
-def _assemble(layout: Layout, products: list[Array]) -> Array:
+def assemble(layout: Layout, products: list[Array]) -> Array:
+    """JᵀJ, from the product of each of the `paired_factors`."""
     gram = np.empty((layout.size, layout.size), products[0].dtype)
-    for (low, high), product in zip(_layer_pairs(layout), products, strict=True):
+    for (low, high), product in zip(_layer_pairs(len(layout.shapes)), products, strict=True):
         (inputs, units), (other_inputs, other_units) = layout.shapes[low], layout.shapes[high]
         by_units = product.take(_pair_positions(units, other_units, low == high), axis=1)
         both = by_units.take(_pair_positions(inputs + 1, other_inputs + 1, low == high), axis=0)

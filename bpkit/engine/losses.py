@@ -21,8 +21,11 @@ class Loss(Hashable, Protocol):
     def delta(self, out: Array, y: Array, f: Activation) -> Array:
         """The derivative of the sum with respect to the net input."""
 
-    def sensitivity(self, out: Array, f: Activation) -> Array:
-        """R, residuals x outputs x rows, such that RᵀR is a row's Gauss-Newton matrix in `z`."""
+    def sensitivity(self, out: Array, f: Activation, pick: Array) -> Array:
+        """R, such that RᵀR is a row's Gauss-Newton matrix in `z`: the part for one residual.
+
+        `pick` is a column with a 1 at that residual, or a stack of such columns.
+        """
 
     def residuals(self, out: Array, y: Array, f: Activation) -> Array:
         """e, such that Rᵀe is `delta`."""
@@ -44,8 +47,8 @@ class SquaredError:
     def delta(self, out: Array, y: Array, f: Activation) -> Array:
         return f.backward(out, self.residuals(out, y, f))
 
-    def sensitivity(self, out: Array, f: Activation) -> Array:
-        return f.backward(out, _identity(out) * np.ones_like(out))
+    def sensitivity(self, out: Array, f: Activation, pick: Array) -> Array:
+        return f.backward(out, pick * np.ones_like(out))
 
     def residuals(self, out: Array, y: Array, f: Activation) -> Array:
         return out - y
@@ -69,9 +72,9 @@ class CrossEntropy:
     def delta(self, out: Array, y: Array, f: Activation) -> Array:
         return f.alpha * (out - y) if isinstance(f, Sigmoid) else out - y
 
-    def sensitivity(self, out: Array, f: Activation) -> Array:
-        slope = f.alpha * _identity(out) if isinstance(f, Sigmoid) else _identity(out) - out
-        return self._deviation(out, f)[:, None] * slope
+    def sensitivity(self, out: Array, f: Activation, pick: Array) -> Array:
+        slope = f.alpha * pick if isinstance(f, Sigmoid) else pick - out
+        return (pick * self._deviation(out, f)).sum(axis=-2, keepdims=True) * slope  # type: ignore[no-any-return]
 
     def residuals(self, out: Array, y: Array, f: Activation) -> Array:
         return (out - y) / self._deviation(out, f)  # type: ignore[no-any-return]
@@ -87,7 +90,3 @@ LOSSES: dict[str, Loss] = {
     "sse": SquaredError(mean=False),
     "cross_entropy": CrossEntropy(),
 }
-
-
-def _identity(out: Array) -> Array:
-    return np.eye(len(out), dtype=out.dtype)[:, :, None]

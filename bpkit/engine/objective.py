@@ -7,7 +7,7 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from bpkit.engine.curvature import GaussNewton
+from bpkit.engine.curvature import GaussNewton, Gram
 from bpkit.engine.losses import SquaredError
 from bpkit.engine.problem import Problem
 from bpkit.errors import PluginError
@@ -31,7 +31,11 @@ class BatchObjective:
     """See `bpkit.plugin.Objective`."""
 
     def __init__(
-        self, problem: Problem, weight_decay: float = 0.0, sweep: Sweep | None = None
+        self,
+        problem: Problem,
+        weight_decay: float = 0.0,
+        sweep: Sweep | None = None,
+        gram: Gram | None = None,
     ) -> None:
         self.problem = problem
         self.weight_decay = weight_decay
@@ -42,6 +46,7 @@ class BatchObjective:
         self.squared = isinstance(problem.loss, SquaredError)
         self.gradient_calls = 0
         self._sweep = sweep or problem.sweep
+        self._gram = gram
         self._points: list[_Point] = []
 
     def loss(self, w: Array) -> float:
@@ -59,8 +64,8 @@ class BatchObjective:
 
     def linearize(self, w: Array, rows: Array | None = None) -> GaussNewton:
         self.gradient_calls += 1
-        gradient = self.data_gradient(w)
-        return GaussNewton(self.problem, w.copy(), self.data_loss(w), gradient, rows, self._shared)
+        gradient, loss = self.data_gradient(w), self.data_loss(w)
+        return GaussNewton(self.problem, w.copy(), loss, gradient, rows, self._shared, self._gram)
 
     def data_loss(self, w: Array) -> float:
         return self._at(w, with_gradient=False).loss

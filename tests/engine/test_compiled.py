@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bpkit.engine import activations
-from bpkit.engine.compiled import CompiledSweep, compile_epoch, loops, machine
+from bpkit.engine.compiled import CompiledSweep, compile_epoch, compile_gram, loops, machine
 from bpkit.engine.compiled.programs import sweep_program
 from bpkit.engine.epoch import Epochs, worth_compiling
 from bpkit.engine.losses import LOSSES
@@ -30,6 +30,7 @@ from tests.engine.support import (
     wave,
     weights_of,
 )
+from tests.engine.textbook import Textbook
 
 TOLERANCES = {"float64": 1e-11, "float32": 2e-4}
 # Cycles of different lengths, so that few compilations meet many combinations.
@@ -163,13 +164,25 @@ def test_a_rule_that_is_not_element_wise_runs_on_numpy(request, rule):
     np.testing.assert_array_equal(weights_of(outcome), expected)
 
 
-def test_only_long_first_order_jobs_are_compiled():
+@pytest.mark.parametrize(("head", "hidden", "dtype"), [c for c in CASES if c[1] != "none"])
+def test_the_compiled_curvature_matches_an_explicit_jacobian(monkeypatch, head, hidden, dtype):
+    monkeypatch.setattr(loops, "STRIPE_WORK", 0)
+    monkeypatch.setattr(loops, "LEAST_STRIPE", 1)
+    problem, w = random_problem(hidden, head, 101, True, widths=(5, 19, 1, 9))
+    gram, sample = compile_gram(problem), np.arange(0, 101, 3)
+    assert_close(gram(w, None, dtype), Textbook(problem).curvature(w), TOLERANCES[dtype])
+    sampled = Textbook(attrs.evolve(problem, rows=problem.rows[sample]))
+    assert_close(gram(w, sample, dtype), sampled.curvature(w), TOLERANCES[dtype])
+
+
+def test_only_long_jobs_are_compiled():
     def compiles(optimizer, rows, **options):
         return worth_compiling(stage(optimizer, 1000, **options), network(2, 4, 1), rows, False)
 
     assert compiles(Adam(), 10_000)
     assert not compiles(GradientDescent(), 4, batch=1)
-    assert not compiles(LevenbergMarquardt(), 1_000_000)
+    assert compiles(LevenbergMarquardt(), 100_000)
+    assert not compiles(LevenbergMarquardt(), 100)
 
 
 class TestCache:

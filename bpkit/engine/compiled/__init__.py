@@ -5,6 +5,6 @@ run once on stand-in arrays (`tracing`), which write down vector instructions fo
 shape (`programs`); LLVM turns those into machine code (`machine`), and `loops` calls it.
 """
 
-from bpkit.engine.compiled.loops import CompiledEpoch, CompiledSweep, compile_epoch
+from bpkit.engine.compiled.loops import CompiledEpoch, CompiledSweep, compile_epoch, compile_gram
 
-__all__ = ["CompiledEpoch", "CompiledSweep", "compile_epoch"]
+__all__ = ["CompiledEpoch", "CompiledSweep", "compile_epoch", "compile_gram"]

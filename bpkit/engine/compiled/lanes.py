@@ -134,6 +134,7 @@ FUNCTIONS: dict[object, Callable[..., Value]] = {
     np.maximum: Lanes.maximum,
     np.minimum: Lanes.minimum,
     np.absolute: Lanes.absolute,
+    np.ones_like: lambda on, x: on.vector(1),
     np.sqrt: Lanes.sqrt,
     np.exp: Lanes.exp,
     np.tanh: Lanes.tanh,

@@ -1,13 +1,22 @@
 """Calling the compiled programs with NumPy arrays."""
 
 import functools
+import operator
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from bpkit.engine import threads
-from bpkit.engine.compiled.programs import LOOK_AHEAD, Program, epoch_program, sweep_program
+from bpkit.engine.compiled.programs import (
+    LOOK_AHEAD,
+    Program,
+    epoch_program,
+    gram_program,
+    sweep_program,
+)
 from bpkit.engine.problem import Problem, add_stripes
+from bpkit.engine.rows import Rows
 from bpkit.plugin import Array, Context, State, Step, UpdateRule
 from bpkit.plugin.params import per_layer_values
 
@@ -15,6 +24,9 @@ ALIGNMENT = 64
 SWEEP_BATCH = 48
 CALL_WORK = 2e8
 """Weights x rows in one call. Python can answer Ctrl-C only between calls."""
+GRAM_WORK = 0.05
+"""What a row of JᵀJ costs for each entry, where a gradient costs 1 for each weight."""
+GRAM_WEIGHTS, GRAM_UNITS, GRAM_OUTPUTS = 2200, 128, 32
 STRIPE_WORK = 2e6
 LEAST_STRIPE = 40
 """Batches that repay laying the weights out once more."""
@@ -25,10 +37,10 @@ LARGEST_BATCH_VALUES = 2**18
 class _Batches:
     """A problem's rows, laid out in batches of one size."""
 
-    def __init__(self, problem: Problem, batch: int) -> None:
-        self.rows, self.dtype = problem.rows, problem.architecture.dtype
-        self.count = -(-len(self.rows) // batch)
-        self.per_call = max(1, int(CALL_WORK / (batch * problem.architecture.layout.size)))
+    def __init__(self, rows: Rows, batch: int, work_per_row: float) -> None:
+        self.rows, self.dtype = rows, rows.x.dtype
+        self.count = -(-len(rows) // batch)
+        self.per_call = max(1, int(CALL_WORK / (batch * work_per_row)))
         self.order = np.zeros(self.count * batch + LOOK_AHEAD, np.int64)
         self.shares = np.zeros(self.count * batch, self.dtype)
         self._arrays = [a.ctypes.data for a in (self.rows.x, self.rows.y, self.order, self.shares)]
@@ -49,19 +61,25 @@ class _Batches:
         return arena
 
 
+class _Sweep(_Batches):
+    """Every row once, in stripes for the cores to share."""
+
+    def __init__(self, rows: Rows, work_per_row: float) -> None:
+        super().__init__(rows, SWEEP_BATCH, work_per_row)
+        self.order[: len(rows)] = np.arange(len(rows))
+        self.shares[: len(rows)] = rows.weigh(np.ones(len(rows)))
+        least = int(STRIPE_WORK / (SWEEP_BATCH * work_per_row))
+        self.stripes = threads.stripes(self.count, self.per_call, max(least, LEAST_STRIPE))
+
+
 class CompiledSweep:
     """Does what `Problem.sweep` does."""
 
     def __init__(self, problem: Problem) -> None:
-        rows = problem.rows
         self._program = functools.partial(
             sweep_program, problem.architecture, problem.loss, SWEEP_BATCH
         )
-        self._batches = batches = _Batches(problem, SWEEP_BATCH)
-        batches.order[: len(rows)] = np.arange(len(rows))
-        batches.shares[: len(rows)] = rows.weigh(np.ones(len(rows)))
-        least = int(STRIPE_WORK / (SWEEP_BATCH * problem.architecture.layout.size))
-        self._stripes = threads.stripes(batches.count, batches.per_call, max(least, LEAST_STRIPE))
+        self._batches = _Sweep(problem.rows, problem.architecture.layout.size)
 
     def __call__(self, w: Array, with_gradient: bool) -> tuple[float, Array | None]:
         program = self._program(with_gradient)
@@ -72,7 +90,31 @@ class CompiledSweep:
             gradient = arena.take(program.places[-1]) if with_gradient else total[:0]
             return float(total[0]), gradient.astype(np.float64)
 
-        return add_stripes(threads.in_parallel(over, self._stripes), with_gradient)
+        return add_stripes(threads.in_parallel(over, self._batches.stripes), with_gradient)
+
+
+class CompiledGram:
+    """Does what `weight_gram` does."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._work_per_row = problem.architecture.layout.size**2 * GRAM_WORK
+        self._prepared: dict[str, tuple[Program, _Sweep]] = {}
+
+    def __call__(self, w: Array, sample: Array | None, dtype: str) -> Array:
+        problem = self._problem
+        if dtype not in self._prepared:
+            architecture = attrs.evolve(problem.architecture, dtype=dtype)
+            program = gram_program(architecture, problem.loss, SWEEP_BATCH)
+            self._prepared[dtype] = program, _Sweep(problem.rows.astype(dtype), self._work_per_row)
+        program, batches = self._prepared[dtype]
+        if sample is not None:
+            batches = _Sweep(batches.rows[sample], self._work_per_row)
+
+        def over(calls: list[slice]) -> Array:
+            return batches.run(program, calls, [w], w).take(program.places[-1])
+
+        return functools.reduce(operator.iadd, threads.in_parallel(over, batches.stripes))
 
 
 class CompiledEpoch:
@@ -81,7 +123,7 @@ class CompiledEpoch:
     def __init__(self, problem: Problem, rule: UpdateRule, batch: int, program: Program) -> None:
         self._rule, self._program, self._rows = rule, program, problem.rows
         self._depth = len(problem.architecture.activations)
-        self._batches = _Batches(problem, batch)
+        self._batches = _Batches(problem.rows, batch, problem.architecture.layout.size)
         rows, outputs = problem.rows.y.shape
         self._scales = np.full(rows, problem.loss.scale(batch, outputs))
         if left_over := rows % batch:
@@ -103,6 +145,14 @@ class CompiledEpoch:
         w, *memory = (arena.take(places).astype(np.float64) for places in self._program.places)
         state = {"updates": int(numbers[0]), **dict(zip(rule.remembers, memory, strict=True))}
         return Step(w, state, rule.log(values))
+
+
+def compile_gram(problem: Problem) -> CompiledGram | None:
+    """None for the shapes where BLAS is about as quick, or compiling would take long."""
+    layout = problem.architecture.layout
+    _, *hidden, outputs = layout.sizes
+    small = layout.size <= GRAM_WEIGHTS and outputs <= GRAM_OUTPUTS
+    return CompiledGram(problem) if small and 0 < max(hidden, default=0) <= GRAM_UNITS else None
 
 
 def compile_epoch(

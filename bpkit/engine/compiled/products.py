@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
-from bpkit.engine.compiled.emitter import Index, Value
+from bpkit.engine.compiled.emitter import Emitter, Index, Value
 from bpkit.engine.compiled.lanes import Lanes
 from bpkit.engine.compiled.nodes import Node, Site, Transposed, combine
 
@@ -30,16 +30,32 @@ def _product(left: Node, right: Node) -> Node:
     emitter = left.emitter
     result = Node(emitter, (left.shape[0], right.shape[1]))
     tallest = min(left.vectors, emitter.registers // 8)
-    for first, count in emitter.tiles(
-        right.shape[1], min(8, emitter.registers * 3 // 4 // tallest)
-    ):
+    for first, count in emitter.tiles(right.shape[1], _widest(emitter, tallest)):
         for top, tall in emitter.tiles(left.vectors, emitter.registers // 8):
             rows = [emitter.index((top, left.width), k * left.width) for k in range(tall)]
-            _tile(left, right, result, rows, [emitter.index(first, k) for k in range(count)])
+            columns = [emitter.index(first, k) for k in range(count)]
+            _tile(left, right, result, rows, columns, add=False)
     return result
 
 
-def _tile(left: Node, right: Node, result: Node, rows: list[Index], columns: list[Index]) -> None:
+def add_product(total: Node, left: Node, right: Node) -> None:
+    """total += left·rightᵀ, for a `left` so tall that only a band of it stays in the cache."""
+    emitter = left.emitter
+    for top, tall in emitter.tiles(left.vectors, emitter.registers // 8):
+        rows = [emitter.index((top, left.width), k * left.width) for k in range(tall)]
+        for first, count in emitter.tiles(right.shape[0], _widest(emitter, tall)):
+            columns = [emitter.index(first, k) for k in range(count)]
+            _tile(left, right.transposed(), total, rows, columns, add=True)
+
+
+def _widest(emitter: Emitter, tall: int) -> int:
+    """The columns of a tile whose sums leave a quarter of the registers free."""
+    return min(8, emitter.registers * 3 // 4 // tall)
+
+
+def _tile(
+    left: Node, right: Node, result: Node, rows: list[Index], columns: list[Index], add: bool
+) -> None:
     """One block of the result, summed in registers."""
     emitter, width = left.emitter, left.width
     builder, on = emitter.builder, Lanes(emitter, ir.VectorType(emitter.real, width))
@@ -58,6 +74,8 @@ def _tile(left: Node, right: Node, result: Node, rows: list[Index], columns: lis
                     builder.store(on.add(on.multiply(a[i], b), builder.load(total)), total)
     for i, j in cells:
         parts = [builder.load(way[i, j]) for way in sums]
+        if add:
+            parts.append(result.load(rows[i], columns[j], width))
         result.put(rows[i], columns[j], functools.reduce(on.add, parts))
 
 

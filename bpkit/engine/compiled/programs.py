@@ -1,11 +1,11 @@
-"""The two programs: a run of small-batch updates, and a sweep that sums loss and gradient.
+"""The programs: a run of small-batch updates, and sweeps that sum loss and gradient, or JᵀJ.
 
-Both take batches `first` to `last`. `order` holds the row number at each place in a batch, and
+All take batches `first` to `last`. `order` holds the row number at each place in a batch, and
 `shares` how much that row counts; a short batch is filled up with shares of zero.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -16,7 +16,10 @@ from bpkit.engine.compiled.emitter import DOUBLE, INDEX, LANE, Emitter, Index
 from bpkit.engine.compiled.lanes import Lanes
 from bpkit.engine.compiled.machine import Kernel
 from bpkit.engine.compiled.nodes import Node, Number, assign, combine
+from bpkit.engine.compiled.pairing import pairs, stacked
+from bpkit.engine.compiled.products import add_product
 from bpkit.engine.compiled.tracing import Matrix, Traced
+from bpkit.engine.gram import assemble, paired_factors, residual_deltas
 from bpkit.engine.losses import Loss
 from bpkit.engine.network import Architecture, Layer, forward
 from bpkit.engine.problem import summed_gradients
@@ -84,12 +87,26 @@ class _Trace:
         )
         return [part.node for weights, biases in layers for part in (weights.mT, biases)]
 
+    def residual_deltas(self) -> Iterator[list[Node]]:
+        """For each residual of a row in turn, each layer's δ."""
+        emitter, outputs = self.emitter, self.sizes[-1]
+        out: Any = self.layers[-1].activation.apply(self.z)
+        out.node.stored()
+        for residual in range(outputs):
+            pick: Any = Matrix(Node(emitter, (outputs, 1)))
+            pick.node.put(residual, 0, emitter.constant(1, 1))
+            deltas: Any = residual_deltas(
+                self.layers, self.loss, self.inputs, out, pick, self.shares
+            )
+            yield [delta.node.stored() for delta in deltas]
+
     def number(self, position: int) -> Number:
         return Number(self.emitter, self.emitter.load("numbers", position, 1, DOUBLE))
 
-    def finish(self) -> Program:
+    def finish(self, *others: Array) -> Program:
         emitter = self.emitter
         places = [np.concatenate([node.places() for node in copy]) for copy in self.copies]
+        places += others
         kernel = Kernel(emitter.source(), len(emitter.arrays))
         return Program(kernel, emitter.arena_size + emitter.slack + emitter.lanes, places)
 
@@ -118,6 +135,25 @@ def sweep_program(
             for total, part in zip(trace.copies[1], trace.gradient(), strict=True):
                 assign([total], [combine(emitter, Lanes.add, total, part)])
     return trace.finish()
+
+
+@functools.lru_cache(maxsize=8)
+def gram_program(architecture: Architecture, loss: Loss, batch: int) -> Program:
+    trace = _Trace(architecture, loss, batch, copies=1)
+    emitter, places = trace.emitter, []
+    with emitter.loop(emitter.first, emitter.last) as number:
+        trace.forward(number)
+        ones = Node(emitter, (1, 1), lambda site: emitter.constant(1, 1))
+        inputs = [[stacked([a.node, ones])] for a in trace.inputs]  # type: ignore[attr-defined]
+        deltas = list(zip(*trace.residual_deltas(), strict=True))
+        for a, delta in paired_factors(inputs, deltas, pairs):
+            # Vectors run down the longer factor, where fewer of their lanes are wasted.
+            short, long = sorted((a, delta), key=lambda node: node.shape[0])
+            total = Node(emitter, (long.shape[0], short.shape[0]))
+            add_product(total, long, short)
+            by_short = total.places().reshape(short.shape[0], -1)
+            places.append(by_short if short is a else by_short.T)
+    return trace.finish(assemble(architecture.layout, places))
 
 
 @functools.lru_cache(maxsize=64)
