@@ -5,6 +5,8 @@ import statistics
 import time
 from collections.abc import Iterator
 
+from threadpoolctl import threadpool_limits
+
 import bpkit
 from bpkit.plugin import Array
 from races.ours import spec_for
@@ -16,13 +18,16 @@ TABLES = ["yacht", "concrete", "wine_quality_red", "kin8nm", "protein"]
 ITERATIONS = 1000
 
 
-def _sklearn(x: Array, y: Array, solver: str, seed: int) -> tuple[float, float]:
+def _sklearn(
+    x: Array, y: Array, solver: str, threads: int | None, seed: int, iterations: int = ITERATIONS
+) -> tuple[float, float]:
     """The training MSE, and the seconds."""
     from races.first_order_peers import fitted_mlp
 
     time.sleep(PAUSE)
     start = time.perf_counter()
-    mlp = fitted_mlp(x, y, HIDDEN, ITERATIONS, solver=solver, random_state=seed)
+    with threadpool_limits(threads):
+        mlp = fitted_mlp(x, y, HIDDEN, iterations, solver=solver, random_state=seed)
     seconds = time.perf_counter() - start
     return float(((mlp.predict(x) - y) ** 2).mean()), seconds
 
@@ -42,11 +47,14 @@ def to_accuracy(settings: Settings) -> Iterator[Finding]:
     for path in settings.tables or [found(settings.data, f"{name}.csv") for name in TABLES]:
         x, y = map(standardised, numeric_table(path))
         _bpkit(x, y, 0.9, 0)
-        first = {solver: _sklearn(x, y, solver, 0) for solver in ("lbfgs", "adam")}
+        # NumPy's and SciPy's BLAS threads can fight, and then one thread is far quicker.
+        trial = {count: _sklearn(x, y, "lbfgs", count, 0, 50)[1] for count in (None, 1)}
+        threads = min(trial, key=trial.__getitem__)
+        first = {solver: _sklearn(x, y, solver, threads, 0) for solver in ("lbfgs", "adam")}
         solver = min(first, key=first.__getitem__)
         ours, theirs = [], []
         for seed in range(settings.repeats):
-            goal, seconds = _sklearn(x, y, solver, seed) if seed else first[solver]
+            goal, seconds = _sklearn(x, y, solver, threads, seed) if seed else first[solver]
             theirs.append(seconds)
             ours.append(_bpkit(x, y, goal, seed))
         case = f"{path.stem}, {x.shape[1]}-{HIDDEN[0]}-1"

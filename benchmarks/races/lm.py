@@ -1,11 +1,15 @@
 """One Levenberg-Marquardt iteration, with the curvature of every row."""
 
+import itertools
 from collections.abc import Iterator
+from typing import Any
+from unittest import mock
 
+from bpkit.engine.objective import BatchObjective
 from bpkit.plugin import Layout
 from races.ours import epochs_of
 from races.tables import Shape
-from races.timing import Finding, Settings, geometric_mean, medians, versus
+from races.timing import Contender, Finding, Settings, geometric_mean, medians, versus
 
 SHAPES = [
     Shape(300, (100, 30, 1)),
@@ -17,10 +21,32 @@ SHAPES = [
     Shape(7500, (16, 30, 10), classes=True),
 ]
 STEPS = 100
+OUR_WORK = 1e10
+"""Rows x weights² x steps in one timing of bpkit, within 100 steps and its default of 1,000."""
 PEER_WORK = 2e10
 """Multiplications in JᵀJ that one timing of a peer may take, which sets its number of steps."""
 PYRENN_ROWS = 1000
 """It loops over rows in Python, so it would take minutes on more."""
+
+
+def _iterations_of(shape: Shape, name: str) -> Contender:
+    """Linearizations are counted, not epochs: bayesian_lm's second try makes many in one epoch."""
+    steps = int(max(STEPS, min(1000, OUR_WORK / (shape.rows * Layout(shape.sizes).size ** 2))))
+    fit = epochs_of(shape, shape.table(), steps, optimizer={"name": name, "curvature": "exact"})
+    linearize = BatchObjective.linearize
+
+    def run() -> int:
+        count = itertools.count()
+
+        def counted(*arguments: Any) -> Any:
+            next(count)
+            return linearize(*arguments)
+
+        with mock.patch.object(BatchObjective, "linearize", counted):
+            fit()
+        return next(count)
+
+    return run
 
 
 def iteration(settings: Settings) -> Iterator[Finding]:
@@ -36,7 +62,7 @@ def iteration(settings: Settings) -> Iterator[Finding]:
         contenders = {name: peer(shape, *table, steps, "float64") for name, peer in peers.items()}
         if shape.rows <= PYRENN_ROWS and weights < shape.rows and not shape.classes:
             contenders["pyrenn"] = lm_peers.with_pyrenn(shape, *table)
-        ours = epochs_of(shape, table, STEPS, optimizer={"name": "lm", "curvature": "exact"})
+        ours = _iterations_of(shape, "lm")
         seconds = medians({"bpkit": ours} | contenders, settings.repeats)
         findings.append(versus(str(shape), seconds.pop("bpkit"), seconds, target=3))
         yield findings[-1]
@@ -45,10 +71,7 @@ def iteration(settings: Settings) -> Iterator[Finding]:
 
 def bayesian(settings: Settings) -> Iterator[Finding]:
     for shape in settings.shapes or SHAPES[:3]:
-        contenders = {
-            label: epochs_of(shape, shape.table(), STEPS, optimizer={"name": name} | exact)
-            for label, name in (("bpkit", "bayesian_lm"), ("lm", "lm"))
-            for exact in [{"curvature": "exact"}]
-        }
+        names = {"bpkit": "bayesian_lm", "lm": "lm"}
+        contenders = {label: _iterations_of(shape, name) for label, name in names.items()}
         seconds = medians(contenders, settings.repeats)
         yield versus(str(shape), seconds.pop("bpkit"), seconds, target=0.5)

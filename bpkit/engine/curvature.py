@@ -18,6 +18,8 @@ SINGLE_PRECISION_WORK = 2e6
 """Residuals x weights² below which float32 saves no time."""
 SINGLE_PRECISION_NOISE = 2e-8
 """The least damping, as a share of the largest diagonal entry, that hides float32's rounding."""
+SINGLE_FACTOR_NOISE = 2e-6
+"""Likewise for a Cholesky factor in float32."""
 
 
 def bytes_needed(layout: Layout, rows: int) -> int:
@@ -66,10 +68,10 @@ class GaussNewton:
             # applying Woodbury's identity to the gradient would cancel badly.
             shrink = -decay / shift * self._w if decay else None
             errors = self._dual.residuals_after(shrink)
-            step = -self._dual.pull_back(self._call("dpotrs", factor, errors, lower=True)[0])
+            step = -self._dual.pull_back(self._call("potrs", factor, errors, lower=True)[0])
             step += 0 if shrink is None else shrink
         else:
-            step = -self._call("dpotrs", factor, gradient, lower=True)[0]
+            step = -self._call("potrs", factor, gradient, lower=True)[0].astype(np.float64)
         return step, 0.5 * scale * float(step @ (damping * step - gradient))
 
     def effective_parameters(self, decay: float) -> float:
@@ -78,7 +80,7 @@ class GaussNewton:
         factor = self._factor(decay)
         gram = self._matrix(decay)
         if factor is not None and decay > 1e-10 * gram.diagonal().max():
-            inverse = self._call("dtrtri", factor, lower=True, overwrite_c=True)[0].ravel("K")
+            inverse = self._call("trtri", factor, lower=True, overwrite_c=True)[0].ravel("K")
             return max(0.0, len(gram) - decay * float(inverse @ inverse))
         if not np.isfinite(gram).all():
             return 0.0
@@ -111,9 +113,10 @@ class GaussNewton:
 
     def _factor(self, shift: float) -> Array | None:
         gram = self._matrix(shift)
-        shifted = gram.astype(np.float64)
+        single = gram.dtype == np.float32 and shift > SINGLE_FACTOR_NOISE * gram.diagonal().max()
+        shifted: Array = gram.astype(np.float32 if single else np.float64)
         shifted.flat[:: len(gram) + 1] += shift
-        factor, failed = self._call("dpotrf", shifted.T, lower=True, overwrite_a=True)
+        factor, failed = self._call("potrf", shifted.T, lower=True, overwrite_a=True)
         if not failed and np.isfinite(factor.diagonal()).all():
             return factor  # type: ignore[no-any-return]
         if gram.dtype == np.float64:
@@ -122,7 +125,7 @@ class GaussNewton:
         return self._factor(shift)
 
     @staticmethod
-    def _call(routine: str, *arguments: Array, **options: bool) -> Any:
-        function = getattr(_lapack(), routine)
+    def _call(routine: str, matrix: Array, *arguments: Array, **options: bool) -> Any:
+        function = getattr(_lapack(), ("s" if matrix.dtype == np.float32 else "d") + routine)
         with threads.one_blas_thread():
-            return function(*arguments, **options)
+            return function(matrix, *arguments, **options)

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from bpkit.engine import threads
+from bpkit.engine.allocator import reuse_freed_memory
 from bpkit.engine.network import Layer
 from bpkit.engine.plan import Plan, Purpose
 from bpkit.engine.rows import Rows
@@ -40,6 +41,7 @@ def train(
     watch: Watcher | None = None,
 ) -> Outcome:
     """Ctrl-C ends it with the best weights so far. `resume` takes an earlier run's snapshots."""
+    reuse_freed_memory()
     dtype = plan.architecture.dtype
     rows = training.astype(dtype), validation.astype(dtype) if validation else None
     weights = plan.draw_weights(np.random.default_rng((*plan.seed, Purpose.WEIGHTS)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from bpkit.data.columns import Columns, Encoded
 from bpkit.engine import threads
+from bpkit.engine.allocator import reuse_freed_memory
 from bpkit.errors import BpkitWarning, DataError, ModelError
 from bpkit.model import classes
 from bpkit.model.intervals import half_widths
@@ -18,7 +19,7 @@ from bpkit.model.networks import Committee, Network
 from bpkit.model.scaling import Scaling
 from bpkit.plugin import Array
 
-BLOCK_VALUES = 40_000
+BLOCK_VALUES = 130_000
 """Activations in a block's widest layer, so that it stays in the cache."""
 LEAST_BLOCK = 128
 
@@ -83,6 +84,7 @@ class Model:
         with np.errstate(all="ignore"):
             if len(x) <= LEAST_BLOCK:
                 return self._outputs(x)
+            reuse_freed_memory()
             result = np.empty((len(x), self._width))
 
             def fill(blocks: list[slice]) -> None:

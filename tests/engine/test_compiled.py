@@ -167,7 +167,7 @@ def test_a_rule_that_is_not_element_wise_runs_on_numpy(request, rule):
 @pytest.mark.parametrize(("head", "hidden", "dtype"), [c for c in CASES if c[1] != "none"])
 def test_the_compiled_curvature_matches_an_explicit_jacobian(monkeypatch, head, hidden, dtype):
     monkeypatch.setattr(loops, "STRIPE_WORK", 0)
-    monkeypatch.setattr(loops, "LEAST_STRIPE", 1)
+    monkeypatch.setattr(loops, "LEAST_GRAM_STRIPE", 1)
     problem, w = random_problem(hidden, head, 101, True, widths=(5, 19, 1, 9))
     gram, sample = compile_gram(problem), np.arange(0, 101, 3)
     assert_close(gram(w, None, dtype), Textbook(problem).curvature(w), TOLERANCES[dtype])

@@ -1,7 +1,6 @@
 """Calling the compiled programs with NumPy arrays."""
 
 import functools
-import operator
 from collections.abc import Sequence
 
 import attrs
@@ -28,8 +27,8 @@ GRAM_WORK = 0.05
 """What a row of JᵀJ costs for each entry, where a gradient costs 1 for each weight."""
 GRAM_WEIGHTS, GRAM_UNITS, GRAM_OUTPUTS = 2200, 128, 32
 STRIPE_WORK = 2e6
-LEAST_STRIPE = 40
-"""Batches that repay laying the weights out once more."""
+LEAST_STRIPE, LEAST_GRAM_STRIPE = 40, 8
+"""Batches that repay laying the weights out, or gathering JᵀJ, once more."""
 LARGEST_BATCH_VALUES = 2**18
 """Beyond this many activations in a batch, BLAS is at least as quick."""
 
@@ -46,16 +45,24 @@ class _Batches:
         self._arrays = [a.ctypes.data for a in (self.rows.x, self.rows.y, self.order, self.shares)]
 
     def run(
-        self, program: Program, calls: Sequence[slice], vectors: Sequence[Array], numbers: Array
+        self,
+        program: Program,
+        calls: Sequence[slice],
+        vectors: Sequence[Array],
+        numbers: Array | None = None,
     ) -> Array:
         """Lay `vectors` out in a new arena, run the batches, and return the arena."""
         memory = np.zeros(program.arena_size + ALIGNMENT, self.dtype)
         address = memory.ctypes.data
         skipped = -address % ALIGNMENT
-        arena = memory[skipped // memory.itemsize :]
+        arena = memory[skipped // memory.itemsize :][: program.arena_size]
         for places, vector in zip(program.places, vectors, strict=False):
             arena[places] = vector
-        pointers = address + skipped, *self._arrays, numbers.ctypes.data
+        pointers = (
+            address + skipped,
+            *self._arrays,
+            None if numbers is None else numbers.ctypes.data,
+        )
         for call in calls:
             program.kernel.call(call.start, call.stop, *pointers)
         return arena
@@ -64,12 +71,12 @@ class _Batches:
 class _Sweep(_Batches):
     """Every row once, in stripes for the cores to share."""
 
-    def __init__(self, rows: Rows, work_per_row: float) -> None:
+    def __init__(self, rows: Rows, work_per_row: float, least_batches: int) -> None:
         super().__init__(rows, SWEEP_BATCH, work_per_row)
         self.order[: len(rows)] = np.arange(len(rows))
         self.shares[: len(rows)] = rows.weigh(np.ones(len(rows)))
         least = int(STRIPE_WORK / (SWEEP_BATCH * work_per_row))
-        self.stripes = threads.stripes(self.count, self.per_call, max(least, LEAST_STRIPE))
+        self.stripes = threads.stripes(self.count, self.per_call, max(least, least_batches))
 
 
 class CompiledSweep:
@@ -79,7 +86,7 @@ class CompiledSweep:
         self._program = functools.partial(
             sweep_program, problem.architecture, problem.loss, SWEEP_BATCH
         )
-        self._batches = _Sweep(problem.rows, problem.architecture.layout.size)
+        self._batches = _Sweep(problem.rows, problem.architecture.layout.size, LEAST_STRIPE)
 
     def __call__(self, w: Array, with_gradient: bool) -> tuple[float, Array | None]:
         program = self._program(with_gradient)
@@ -98,7 +105,8 @@ class CompiledGram:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._work_per_row = problem.architecture.layout.size**2 * GRAM_WORK
+        work = problem.architecture.layout.size**2 * GRAM_WORK
+        self._sweep = functools.partial(_Sweep, work_per_row=work, least_batches=LEAST_GRAM_STRIPE)
         self._prepared: dict[str, tuple[Program, _Sweep]] = {}
 
     def __call__(self, w: Array, sample: Array | None, dtype: str) -> Array:
@@ -106,15 +114,16 @@ class CompiledGram:
         if dtype not in self._prepared:
             architecture = attrs.evolve(problem.architecture, dtype=dtype)
             program = gram_program(architecture, problem.loss, SWEEP_BATCH)
-            self._prepared[dtype] = program, _Sweep(problem.rows.astype(dtype), self._work_per_row)
+            self._prepared[dtype] = program, self._sweep(problem.rows.astype(dtype))
         program, batches = self._prepared[dtype]
         if sample is not None:
-            batches = _Sweep(batches.rows[sample], self._work_per_row)
+            batches = self._sweep(batches.rows[sample])
 
-        def over(calls: list[slice]) -> Array:
-            return batches.run(program, calls, [w], w).take(program.places[-1])
-
-        return functools.reduce(operator.iadd, threads.in_parallel(over, batches.stripes))
+        arenas = threads.in_parallel(
+            lambda calls: batches.run(program, calls, [w]), batches.stripes
+        )
+        # No place is out of range, and "clip" is the mode that checks least.
+        return functools.reduce(np.ndarray.__iadd__, arenas).take(program.places[-1], mode="clip")
 
 
 class CompiledEpoch:
