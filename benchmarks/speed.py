@@ -7,16 +7,11 @@ peers in benchmarks/requirements.txt. The exit code is 1 if a target is missed.
 """
 
 import argparse
-import os
 from pathlib import Path
 
-# These would hold OpenBLAS to another processor's kernels, and make every start compile its source.
-for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
-    os.environ.pop(variable, None)
-
-from races import chart, convergence, first_order, lm, predicting, processes, scaling  # noqa: E402
-from races.tables import Shape  # noqa: E402
-from races.timing import Finding, Settings  # noqa: E402
+from races import chart, convergence, first_order, lm, predicting, processes, scaling
+from races.tables import Shape
+from races.timing import Finding, Settings
 
 AGAINST_PEERS = {
     "lm": ("One LM iteration", lm.iteration),

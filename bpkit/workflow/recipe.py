@@ -7,14 +7,16 @@ import attrs
 from bpkit.data.dataset import Dataset
 from bpkit.errors import DataError
 from bpkit.plugin import Layout
-from bpkit.plugin.registry import Registry
+from bpkit.plugin.registry import PREPROCESSOR, Registry
 from bpkit.spec.building import Builder
 from bpkit.spec.documents import Document
-from bpkit.spec.models import Design, Ensemble, Spec
+from bpkit.spec.models import Design, Ensemble, Preprocess, Spec
 
 TINY, SMALL, MEDIUM, LARGE, HUGE = 10, 500, 2500, 20_000, 150_000
 """Training rows at which the recipe changes."""
 FOLDS = 8
+ROWS_PER_FEATURE = 20
+"""With fewer, more features are more likely to do harm than good."""
 LM_SIDE = 450
 """The largest system, in weights or else residuals, that an ensemble solves at every step."""
 ADAM_WORK = 1e11
@@ -38,13 +40,17 @@ class Shape:
 def with_recipe(spec: Spec, dataset: Dataset, registry: Registry) -> Spec:
     """An `ensemble` in the spec is kept. Without folds to weigh them by, one design is trained."""
     classes = len(dataset.columns.classes)
+    build = Builder(registry)
+    features, preprocess = len(dataset.columns.feature_names), spec.preprocess
+    if preprocess.inputs is None and (copies := _skewed_features(dataset, registry)):
+        steps = build(Preprocess, {"inputs": ["tails", "standard"]}, ()).inputs
+        features, preprocess = features + copies, attrs.evolve(preprocess, inputs=steps)
     shape = Shape(
         rows=len(dataset.train),
-        features=len(dataset.columns.feature_names),
+        features=features,
         outputs=1 if classes == 2 else classes or len(dataset.columns.targets),
         classify=classes > 0,
     )
-    build = Builder(registry)
     ensemble = spec.ensemble or _ensemble(shape, dataset, spec.seed)
     designs = _designs(shape)
     if not (ensemble.folds or len(dataset.validation)):
@@ -53,7 +59,20 @@ def with_recipe(spec: Spec, dataset: Dataset, registry: Registry) -> Spec:
     first, *others = (build(Design, design, ()) for design in designs)
     if ensemble.folds and not ensemble.blend:
         ensemble = attrs.evolve(ensemble, blend=tuple(others))
-    return attrs.evolve(spec, network=first.network, training=first.training, ensemble=ensemble)
+    network, training = first.network, first.training
+    return attrs.evolve(
+        spec, preprocess=preprocess, network=network, training=training, ensemble=ensemble
+    )
+
+
+def _skewed_features(dataset: Dataset, registry: Registry) -> int:
+    """How many copies `tails` would add, if there are rows enough to pay for them."""
+    names, train = dataset.columns.feature_names, dataset.train
+    if len(train) < ROWS_PER_FEATURE * len(names):
+        return 0
+    tails = registry.get(PREPROCESSOR, "tails")()
+    state = tails.fit(dataset.x[train], dataset.y[train])
+    return len(tails.output_names(names, state)) - len(names)
 
 
 def _ensemble(shape: Shape, dataset: Dataset, seed: int) -> Ensemble:
