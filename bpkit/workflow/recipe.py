@@ -14,7 +14,6 @@ from bpkit.spec.models import Design, Ensemble, Preprocess, Spec
 
 TINY, SMALL, MEDIUM, LARGE, HUGE = 10, 500, 2500, 20_000, 150_000
 """Training rows at which the recipe changes."""
-FOLDS = 8
 ROWS_PER_FEATURE = 20
 """With fewer, more features are more likely to do harm than good."""
 LM_SIDE = 450
@@ -78,7 +77,9 @@ def _skewed_features(dataset: Dataset, registry: Registry) -> int:
 def _ensemble(shape: Shape, dataset: Dataset, seed: int) -> Ensemble:
     if shape.rows < TINY:
         return Ensemble(restarts=3)
-    folds, used = (FOLDS, None) if shape.rows < LARGE else (16, 4 if shape.rows < HUGE else 2)
+    # With few rows each network should see nearly all; with many, a few networks are enough.
+    folds = 12 if shape.rows < SMALL else 8 if shape.rows < LARGE else 16
+    used = None if shape.rows < LARGE else 4 if shape.rows < HUGE else 2
     weights, train = dataset.weights, dataset.train
     try:
         # There may be fewer groups than folds.
@@ -108,7 +109,8 @@ def _designs(shape: Shape) -> list[Document]:
 
 def _bayesian(shape: Shape, hidden: list[int]) -> Document:
     """Tanh units, or none: the best for smooth functions and for few rows."""
-    stop = _stop(150, patience=5 if not hidden else 35 if shape.rows < SMALL else 12)
+    epochs, patience = (100, 35) if shape.rows < SMALL else (150, 12)
+    stop = _stop(epochs, patience if hidden else 5)
     return {"network": {"hidden": hidden}, "training": {"optimizer": "bayesian_lm", "stop": stop}}
 
 
