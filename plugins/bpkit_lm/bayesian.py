@@ -11,6 +11,8 @@ SETTLED = 1e-4
 SLOW_START, SLOW_GROWTH, SLOW_STEPS = 1e-4, 1.2, 50
 """The second try: its first λ, the most that λ grows in a step, and its steps."""
 SMALL_WEIGHTS = 0.3
+POOR_FIT = 0.5
+"""A share of the error of a network of zeros."""
 CLEARLY_BETTER = 0.7
 
 
@@ -24,7 +26,8 @@ class BayesianLM(LevenbergMarquardt):
     the data determine (MacKay, 1992; Foresee and Hagan, 1997).
 
     The rule takes whatever is not fitted yet for noise, and so can lock a network into a straight
-    line. If it settles with no more parameters than a linear model, it gets one second try.
+    line. If it settles with no more parameters than a linear model, or with most of the error
+    left, it gets one second try.
     """
 
     name: ClassVar[str] = "bayesian_lm"
@@ -43,8 +46,10 @@ class BayesianLM(LevenbergMarquardt):
         inputs, *_, outputs = objective.layout.sizes
         linear = step.log["effective_parameters"] < (inputs + 1) * outputs + 1
         settled = abs(objective.loss(step.weights) - before) < SETTLED * before
-        if not (linear and settled) or state["start"] is None:
+        if not settled or state["start"] is None:
             return step
+        if not linear and before < POOR_FIT * objective.loss(np.zeros_like(w)):
+            return attrs.evolve(step, state=step.state | {"start": None})
         second = self._second_try(objective, state["start"], context)
         if _risk(objective, second) < CLEARLY_BETTER * _risk(objective, step):
             step = second

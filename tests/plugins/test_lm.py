@@ -143,6 +143,14 @@ def test_bayesian_lm_keeps_a_large_network_from_overfitting(init):
     assert plain.mean() > 1.3 * bayesian.mean()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_bayesian_lm_does_not_take_a_quick_wave_for_noise(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1.7, 1.7, (120, 1))
+    rows = Rows(x, np.sin(7.3 * x) + rng.normal(0, 0.1, x.shape))
+    assert train(plan(network(1, 40, 1), stage(BayesianLM(), 200), seed=seed), rows).loss < 0.02
+
+
 def test_bayesian_lm_leaves_a_straight_line_straight():
     x = np.linspace(-1, 1, 40)[:, None]
     noisy = Rows(x, 0.5 * x + np.random.default_rng(2).normal(0, 0.2, x.shape))
