@@ -14,20 +14,20 @@ from bpkit.engine.network import Architecture
 from bpkit.engine.plan import Plan
 from bpkit.engine.plan import Stage as PlannedStage
 from bpkit.errors import SpecError
-from bpkit.plugin import Layout
+from bpkit.plugin import Array, Layout
 from bpkit.plugin.blame import Blame
 from bpkit.plugin.optimizer import Traits
 from bpkit.plugin.registry import Registry
 from bpkit.spec.defaults import Facts, filled_design, filled_preprocess, output_units
 from bpkit.spec.models import Design, Layer, Spec, Stage
-from bpkit.spec.rules import design_problems
+from bpkit.spec.rules import design_problems, spec_problems
 from bpkit.workflow.recipe import with_recipe
 
 MOST_WEIGHTS = 5_000_000
 MOST_CURVATURE_BYTES = 2**31
 
 
-def facts_of(spec: Spec, dataset: Dataset) -> Facts:
+def _facts(spec: Spec, dataset: Dataset) -> Facts:
     folds = bool(spec.ensemble and spec.ensemble.folds)
     return Facts(
         classes=len(dataset.columns.classes),
@@ -36,11 +36,14 @@ def facts_of(spec: Spec, dataset: Dataset) -> Facts:
     )
 
 
-def completed(spec: Spec, dataset: Dataset, registry: Registry) -> Spec:
+def completed(spec: Spec, dataset: Dataset, train: Array, registry: Registry) -> Spec:
+    """`train` is the training rows that have any weight."""
     spec = attrs.evolve(spec, data=dataset.data)
     if spec.bare:
-        spec = with_recipe(spec, dataset, registry)
-    facts = facts_of(spec, dataset)
+        spec = with_recipe(spec, dataset, train, registry)
+        # Its designs multiply the networks of the user's own ensemble.
+        refuse(spec_problems(spec))
+    facts = _facts(spec, dataset)
     own, *blend = (filled_design(design, facts, registry) for design in spec.designs.values())
     output = layers_of(own)[-1].activation
     assert output

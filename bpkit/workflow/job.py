@@ -60,12 +60,12 @@ class Job:
 
 
 def make_job(spec: Spec, dataset: Dataset, registry: Registry) -> Job:
-    spec = completed(spec, dataset, registry)
     train, validation, weights = dataset.train, dataset.validation, dataset.weights
     if weights is not None:
         # With a mean of 1, weights leave the meaning of rates and goals alone.
         train = train[weights[train] > 0]
         weights = weights / weights[train].mean()
+    spec = completed(spec, dataset, train, registry)
     input_scaling, x = fitted_scaling(spec.preprocess.inputs or (), "inputs", dataset, train)
     target_scaling, y = fitted_scaling(spec.preprocess.targets or (), "targets", dataset, train)
 

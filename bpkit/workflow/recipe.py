@@ -6,7 +6,7 @@ import attrs
 
 from bpkit.data.dataset import Dataset
 from bpkit.errors import DataError
-from bpkit.plugin import Layout
+from bpkit.plugin import Array, Layout
 from bpkit.plugin.registry import PREPROCESSOR, Registry
 from bpkit.spec.building import Builder
 from bpkit.spec.documents import Document
@@ -36,21 +36,21 @@ class Shape:
         return self.rows < LARGE and min(self.weights(hidden), self.rows * self.outputs) <= LM_SIDE
 
 
-def with_recipe(spec: Spec, dataset: Dataset, registry: Registry) -> Spec:
+def with_recipe(spec: Spec, dataset: Dataset, train: Array, registry: Registry) -> Spec:
     """An `ensemble` in the spec is kept. Without folds to weigh them by, one design is trained."""
     classes = len(dataset.columns.classes)
     build = Builder(registry)
     features, preprocess = len(dataset.columns.feature_names), spec.preprocess
-    if preprocess.inputs is None and (copies := _skewed_features(dataset, registry)):
+    if preprocess.inputs is None and (copies := _skewed_features(dataset, train, registry)):
         steps = build(Preprocess, {"inputs": ["tails", "standard"]}, ()).inputs
         features, preprocess = features + copies, attrs.evolve(preprocess, inputs=steps)
     shape = Shape(
-        rows=len(dataset.train),
+        rows=len(train),
         features=features,
         outputs=1 if classes == 2 else classes or len(dataset.columns.targets),
         classify=classes > 0,
     )
-    ensemble = spec.ensemble or _ensemble(shape, dataset, spec.seed)
+    ensemble = spec.ensemble or _ensemble(shape, dataset, train, spec.seed)
     designs = _designs(shape)
     if not (ensemble.folds or len(dataset.validation)):
         for design in designs:
@@ -64,9 +64,9 @@ def with_recipe(spec: Spec, dataset: Dataset, registry: Registry) -> Spec:
     )
 
 
-def _skewed_features(dataset: Dataset, registry: Registry) -> int:
+def _skewed_features(dataset: Dataset, train: Array, registry: Registry) -> int:
     """How many copies `tails` would add, if there are rows enough to pay for them."""
-    names, train = dataset.columns.feature_names, dataset.train
+    names = dataset.columns.feature_names
     if len(train) < ROWS_PER_FEATURE * len(names):
         return 0
     tails = registry.get(PREPROCESSOR, "tails")()
@@ -74,18 +74,15 @@ def _skewed_features(dataset: Dataset, registry: Registry) -> int:
     return len(tails.output_names(names, state)) - len(names)
 
 
-def _ensemble(shape: Shape, dataset: Dataset, seed: int) -> Ensemble:
+def _ensemble(shape: Shape, dataset: Dataset, train: Array, seed: int) -> Ensemble:
     if shape.rows < TINY:
         return Ensemble(restarts=3)
     # With few rows each network should see nearly all; with many, a few networks are enough.
     folds = 12 if shape.rows < SMALL else 8 if shape.rows < LARGE else 16
     used = None if shape.rows < LARGE else 4 if shape.rows < HUGE else 2
-    weights, train = dataset.weights, dataset.train
     try:
         # There may be fewer groups than folds.
-        count = len(
-            dataset.folds(folds, seed, train if weights is None else train[weights[train] > 0])
-        )
+        count = len(dataset.folds(folds, seed, train))
     except DataError:
         return Ensemble()
     return Ensemble(folds=count, used_folds=used and min(used, count))
@@ -93,7 +90,7 @@ def _ensemble(shape: Shape, dataset: Dataset, seed: int) -> Ensemble:
 
 def _designs(shape: Shape) -> list[Document]:
     """The slowest first, so that the cores finish together."""
-    if shape.rows < TINY:
+    if shape.rows < TINY and shape.suits_lm([10]):
         # No row can be spared, and Bayesian regularisation would take so few for noise.
         stage = {"optimizer": "lm", "weight_decay": 1e-4, "stop": _stop(200)}
         return [{"network": {"hidden": [10]}, "training": stage}]
