@@ -2,9 +2,10 @@
 
 import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
+import numpy as np
 
 from bpkit.plugin.optimizer import Traits
 from bpkit.plugin.registry import KINDS, OPTIMIZER, Entry, Kind
@@ -27,9 +28,7 @@ def parameters(component: type) -> list[Parameter]:
         Parameter(
             name,
             _values(field),
-            "needed"
-            if name in schema["required"]
-            else json.dumps(field.get("default", "-")).strip('"'),
+            "needed" if name in schema["required"] else _spelled(field.get("default", "-")),
             field.get("description", ""),
         )
         for name, field in schema["properties"].items()
@@ -46,14 +45,20 @@ def training_defaults(entry: Entry) -> str:
     return f"{batch}; by default {traits.default_epochs:,} epochs and {patience}."
 
 
+def built_in(label: str, components: Mapping[str, type]) -> list[Entry]:
+    """Entries for a kind of component that has no hook, so that it is described like the rest."""
+    kind = Kind(label, hook="", contract=object, methods=())
+    return [Entry(kind, name, components[name], "bpkit-mlp") for name in sorted(components)]
+
+
 def heading(kind: Kind) -> str:
-    return kind.hook.removeprefix("bpkit_").replace("_", " ").capitalize()
+    return (kind.hook.removeprefix("bpkit_") or f"{kind.label}s").replace("_", " ").capitalize()
 
 
 def listing(entries: Sequence[Entry]) -> str:
     names = max((len(entry.name) for entry in entries), default=0)
     lines = []
-    for kind in KINDS:
+    for kind in dict.fromkeys([*KINDS, *(entry.kind for entry in entries)]):
         lines += ["", heading(kind)]
         own = [entry for entry in entries if entry.kind == kind]
         for package in dict.fromkeys(entry.package for entry in own):
@@ -78,6 +83,12 @@ def component_help(entry: Entry) -> str:
         "\n".join(["Parameters:", *rows]) if rows else "It has no parameters.",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _spelled(default: object) -> str:
+    if isinstance(default, float) and default >= 1e6:
+        return np.format_float_scientific(default, trim="-").replace("+", "")
+    return json.dumps(default).strip('"')
 
 
 def _values(schema: Schema) -> str:

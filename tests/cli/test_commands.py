@@ -85,6 +85,16 @@ def test_compare_prints_a_row_for_each_optimizer(here):
     assert json.loads(cli(*arguments, "--json").stdout)["lm"]["split"] == "test"
 
 
+def test_plugins_describes_activations():
+    assert "\nActivations\n" in cli("plugins").stdout
+    assert "alpha (number > 0; default: 1.0)" in cli("plugins", "tanh").stdout
+    assert not cli("plugins", "tanh").stderr
+
+
+def test_plugins_spells_a_huge_default_with_an_exponent():
+    assert "default: 1e10)" in cli("plugins", "lm").stdout
+
+
 def test_plugins_lists_components_and_their_parameters():
     assert "bayesian_lm" in cli("plugins").stdout
     assert "Share of the last change kept." in cli("plugins", "momentum").stdout
