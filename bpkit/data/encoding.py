@@ -120,7 +120,8 @@ class Encoder:
             f"in {rows}; predictions there are extrapolations."
             for column, rows in named
         ]
-        return (*warnings, f"The range is also left in {others}.") if others else tuple(warnings)
+        more = f"Values are also outside the training range in {others}."
+        return (*warnings, more) if others else tuple(warnings)
 
     def _tally(self, inputs: Rows) -> tuple[list[tuple[Input, str]], str]:
         """The inputs that occur most, each with its count of rows, and how many others occur."""
@@ -128,6 +129,11 @@ class Encoder:
             return [], ""
         counts = np.bincount(inputs)
         worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        named = [(self._inputs[i], counted(counts[i], "row")) for i in worst[:_COLUMNS_NAMED]]
-        others = len(worst) - len(named)
+        # One lag speaks for its column, as the others hold the same values.
+        by_name: dict[str, tuple[Input, str]] = {}
+        for index in worst:
+            column = self._inputs[index]
+            by_name.setdefault(column.name, (column, counted(counts[index], "row")))
+        named = list(by_name.values())[:_COLUMNS_NAMED]
+        others = len(by_name) - len(named)
         return named, counted(others, "other column") if others else ""

@@ -12,6 +12,7 @@ from bpkit.data.parsing.numerals import is_gap
 from bpkit.data.selection import Header, listed, loose
 from bpkit.data.table import Table
 from bpkit.errors import DataError
+from bpkit.plugin import Array
 from bpkit.spec.data import Data
 
 MAX_LAGGED_INPUTS = 10_000
@@ -25,6 +26,10 @@ _ID_NAME = re.compile(
 _MEASURED_NAME = re.compile(
     r"(year|month|week|day|hour|minute|time|age)s?|年份?|月份?|天数|时间|.+(\(.+\)|\[.+\]|/.+)"
 )
+_REMARKS_NAME = re.compile(r"备注|備註|remarks?|comments?|notes")
+_LEAST_FILLED = 0.2
+"""Text in a smaller share of the rows is a remark on them, and no value could fill the gaps."""
+_REMARKS = "seems to hold remarks"
 _EMPTY, _COUNTER, _NAMES = "is empty", "numbers the rows", "has nearly a different text in each row"
 _DATES, _PREDICTIONS, _TIME = "holds dates", "holds earlier predictions", "orders the rows"
 
@@ -114,7 +119,7 @@ def guess_roles(roles: Roles, joined: Joined, rows: Rows) -> Roles:
             reasons[name] = reason
     if len(reasons) == len(roles.inputs):
         # Something must be the input; x = 1, 2, 3 is likelier to be meant than names are.
-        order = [_TIME, _COUNTER, _DATES, _PREDICTIONS, _NAMES, _EMPTY]
+        order = [_TIME, _COUNTER, _DATES, _PREDICTIONS, _NAMES, _REMARKS, _EMPTY]
         del reasons[min(reasons, key=lambda name: order.index(reasons[name]))]
     inputs = {name: lags for name, lags in roles.inputs.items() if name not in reasons}
     return attrs.evolve(roles, inputs=inputs, left_out=reasons)
@@ -170,12 +175,18 @@ def _reason_to_leave_out(table: Table, name: str, rows: Rows) -> str | None:
             if len(labels) == 1 and is_gap(values[0]):
                 values = values[:0]  # Nothing but NA, as R writes an empty column.
                 continue
+            if _holds_remarks(column, spelling, rows):
+                return _REMARKS
             distinct = len(labels)
             if not (distinct == len(values) >= 4 or distinct > max(len(values) / 2, 10)):
                 return None
         elif measured or not _counts_rows(values, part, len(table), named_so):
             return None
     return _EMPTY if not len(values) else _NAMES if is_text(column) else _COUNTER
+
+
+def _holds_remarks(column: Array, name: str, rows: Rows) -> bool:
+    return bool(_REMARKS_NAME.fullmatch(name) or 1 - gaps(column[rows]).mean() < _LEAST_FILLED)
 
 
 def _counts_rows(values: Floats, rows: Rows, total: int, named_so: bool) -> bool:

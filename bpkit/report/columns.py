@@ -53,7 +53,9 @@ def _roles(dataset: Dataset) -> dict[str, str]:
     for name, lags in roles.inputs.items():
         text = f"input at lag {listed(lags, 12)}" if roles.lagged else "input"
         if categories[name]:
-            text += f" ({len(categories[name])} categories: {listed(categories[name], 4)})"
+            count = len(categories[name])
+            noun = "categories" if count > 1 else "category"
+            text += f" ({count} {noun}: {listed(categories[name], 4)})"
         found.setdefault(name, []).append(text)
     for name, reason in roles.left_out.items():
         found.setdefault(name, [f"ignored: it {reason}"])

@@ -61,3 +61,9 @@ def test_lags_stay_within_a_group(dataset):
 def test_lags_that_cannot_work(dataset, series, keys, message):
     with pytest.raises(DataError, match=message):
         dataset(series, **keys)
+
+
+def test_a_trend_gets_one_range_note_for_all_its_lags(dataset):
+    found = dataset({"y": np.arange(100) * 1.5}, lags={"y": tuple(range(1, 9))})
+    (note,) = [note for note in found.notes if "range" in note]
+    assert "'y(t-1)' is outside its training range" in note

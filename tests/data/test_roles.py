@@ -197,3 +197,19 @@ def test_a_column_of_nothing_but_na_is_empty(dataset, noise):
 def test_a_target_of_truth_values_is_classes(dataset, noise):
     made = dataset(as_table({"x": noise(size=20), "y": [True, False] * 10}))
     assert made.columns.classes == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kept"),
+    [
+        ("备注", ["复测", "正常"] * 20, False),
+        ("seen", ["cracked", *[""] * 9] * 4, False),
+        ("seen", ["cracked", "whole", "", ""] * 10, True),
+    ],
+)
+def test_remarks_are_not_an_input_unless_listed(dataset, noise, name, cells, kept):
+    columns = {"x": noise(size=40), name: cells, "y": noise(size=40)}
+    found = dataset(columns)
+    assert (name in input_names(found)) == kept
+    assert any("seems to hold remarks" in note for note in found.notes) != kept
+    assert name in input_names(dataset(columns, inputs=("x", name)))
