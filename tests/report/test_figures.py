@@ -46,13 +46,23 @@ def test_the_figures_show_the_runs_own_numbers(saved, figures):
     rows = np.sort(saved.dataset.test)
     actual, predicted = saved.dataset.y[rows, 0], saved.outputs[rows, 0]
     known, ours = lines(figures["predictions"])
-    np.testing.assert_array_equal(known.get_xydata().T, [rows + 1, actual])
+    np.testing.assert_array_equal(known.get_ydata(), actual)
     np.testing.assert_array_equal(ours.get_ydata(), predicted)
     stems = lines(figures["errors"])[0].get_ydata()[1::3]
     np.testing.assert_allclose(stems, 100 * (predicted - actual) / actual)
     kept = saved.lead.kept_epoch
     dot = lines(figures["loss"])[-1].get_xydata()
     assert dot.tolist() == [[kept, saved.history["validation_loss"][kept - 1]]]
+
+
+@pytest.mark.parametrize("name", ["predictions", "errors"])
+def test_scattered_rows_are_evenly_spaced_and_keep_their_numbers(saved, figures, name):
+    places = np.unique(lines(figures[name])[0].get_xdata())
+    assert set(np.diff(places)) == {1}
+    numbers = dict(zip(places, np.sort(saved.dataset.test) + 1, strict=True))
+    ticks = figures[name].axes[0].get_xticklabels()
+    assert len(ticks) == 5
+    assert all(tick.get_text() == str(numbers[tick.get_position()[0]]) for tick in ticks)
 
 
 def test_no_text_falls_off_a_figure(figures):

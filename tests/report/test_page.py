@@ -202,3 +202,12 @@ def test_in_a_browser_hostile_names_stay_text(small, tmp_path):
     assert dom.count("</svg>") == len(figure_files(tmp_path / "run"))
     assert "温度</text>" in dom
     assert "&lt;/svg&gt;&lt;b&gt;</text>" in dom
+
+
+@pytest.mark.parametrize(("folds", "folded"), [(3, False), (8, True)])
+def test_a_long_list_of_networks_is_folded(frame, small, tmp_path, one_figure, folds, folded):
+    spec = small(epochs=2, data={"target": "y"}, ensemble={"folds": folds})
+    bpkit.fit(frame, spec=spec, out=tmp_path, force=True, jobs=1)
+    page = page_of(tmp_path)
+    assert "stopped by" in page
+    assert bool(re.search("<details>.*stopped by.*</details>", page, re.DOTALL)) == folded

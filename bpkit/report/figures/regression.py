@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 
 from bpkit.data.selection import counted
 from bpkit.plugin import Array
@@ -13,14 +14,14 @@ from bpkit.report.sampling import sample
 
 MOST_ROWS = 200
 SMALL_TABLE = 60
+MOST_TICKS = 5
 MOST_DOTS = 500
 """In each split."""
 
 
 def rows_chart(result: Result, target: int) -> Chart:
-    axes, name = new_axes(whole_x=True), result.model.columns.targets[target]
-    shown = _Shown.of(result, target)
-    size, numbers = 5.5 if len(shown.rows) < 60 else 3.4, shown.rows + 1
+    shown, name = _Shown.of(result, target), result.model.columns.targets[target]
+    axes, numbers, size = shown.axes(), shown.places, 5.5 if len(shown.rows) < 60 else 3.4
     (known,) = axes.plot(numbers, shown.actual, "o-", c=INK, lw=0.5, ms=size, mfc="white", mew=0.7)
     key = [(known, "actual")]
     for split, inside in shown.splits.items():
@@ -58,9 +59,8 @@ def scatter_chart(result: Result, target: int) -> Chart:
 
 
 def errors_chart(result: Result, target: int) -> Chart:
-    axes, name = new_axes(whole_x=True), result.model.columns.targets[target]
-    shown = _Shown.of(result, target)
-    errors, label = shown.predicted - shown.actual, "error"
+    shown, name = _Shown.of(result, target), result.model.columns.targets[target]
+    axes, errors, label = shown.axes(), shown.predicted - shown.actual, "error"
     caption = f"Errors in {name} (predicted − actual) in {shown.words}"
     if (shown.actual > 0).all() or (shown.actual < 0).all():
         errors, label = 100 * errors / abs(shown.actual), "relative error (%)"
@@ -71,7 +71,7 @@ def errors_chart(result: Result, target: int) -> Chart:
     stems = errors[:, None] * [0, 1, np.nan]
     width, key = np.clip(80 / len(errors), 0.7, 4), []
     for split, inside in shown.splits.items():
-        points = np.repeat(shown.rows[inside] + 1, 3), stems[inside].ravel()
+        points = np.repeat(shown.places[inside], 3), stems[inside].ravel()
         (line,) = axes.plot(*points, color=SPLIT_COLORS[split], lw=width, solid_capstyle="butt")
         key += [(line, SPLITS[split])] * (len(shown.splits) > 1)
     axes.axhline(0, color=GREY, linewidth=0.7)
@@ -103,6 +103,19 @@ class _Shown:
         owners = np.repeat(list(parts), [len(own) for own, _ in parts.values()])[chosen]
         splits, rows = {split: owners == split for split in parts}, rows[chosen]
         return cls(rows, result.dataset.y[rows, target], outputs[chosen, target], splits, words)
+
+    @property
+    def places(self) -> Array:
+        """Even steps, since a random split's row numbers would bunch up and hide one another."""
+        return int(self.rows[0]) + 1 + np.arange(len(self.rows))
+
+    def axes(self) -> Axes:
+        """With `places` labelled by their row numbers."""
+        axes = new_axes(whole_x=True)
+        if (self.places != self.rows + 1).any():
+            ticks = slice(None, None, -(-len(self.rows) // MOST_TICKS))
+            axes.set_xticks(self.places[ticks], [str(row + 1) for row in self.rows[ticks]])
+        return axes
 
 
 def _distinct_splits(result: Result) -> dict[str, tuple[Array, Array]]:

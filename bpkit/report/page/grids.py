@@ -13,6 +13,7 @@ from bpkit.report.result import SPLITS, Result, SearchResult
 from bpkit.report.roc import roc_curves
 from bpkit.report.summary import compact, metrics_tables, number
 
+MOST_OPEN_NETWORKS = 6
 MOST_TARGETS = 20
 LONGEST_VALUE = 80
 
@@ -106,7 +107,8 @@ def network_grid(result: Result) -> Grid:
     ]
     marks = {row: "aside" for row, training in enumerate(result.trainings) if not training.share}
     titles = ["network", "share", "epochs", "kept", "stopped by"]
-    return Grid([titles, *rows], words=(0, 4), marks=marks)
+    folded = f"How each of the {len(rows)} networks ended" * (len(rows) > MOST_OPEN_NETWORKS)
+    return Grid([titles, *rows], words=(0, 4), marks=marks, folded=folded)
 
 
 def comparison_grids(comparison: Comparison) -> Iterator[Grid]:

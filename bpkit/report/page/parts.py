@@ -19,6 +19,8 @@ class Grid:
     """The columns that hold words, not numbers."""
     marks: dict[int, str] = attrs.field(factory=dict)
     """Rows below the titles, from 0, that are "main", "aside" or "trouble"."""
+    folded: str = ""
+    """If given, the page shows only these words until they are clicked."""
 
     @property
     def body(self) -> Sequence[Sequence[str]]:
