@@ -132,3 +132,22 @@ def test_the_training_table_is_never_overwritten(saved, command, table_file):
     before = table_file.read_bytes()
     assert command("explain", saved.folder, "-o", table_file).exit_code == 2
     assert table_file.read_bytes() == before
+
+
+def test_a_date_has_no_miv(frame, small):
+    dated = frame.assign(day=pd.date_range("2024-01-01", periods=len(frame)))
+    spec = small(data={"target": "y", "inputs": ["a", "day"]})
+    explanation = bpkit.explain(bpkit.fit(dated, spec=spec, jobs=1))
+    assert np.isnan(explanation.importance["y"]["miv"]).tolist() == [False, True]
+    assert not explanation.notes
+
+
+@pytest.mark.parametrize("steps", [["standard"], ["tails", "standard"], ["standard", "pca"]])
+def test_dependence_is_the_mean_of_an_ensembles_own_predictions(frame, small, steps):
+    data = frame.assign(b=np.exp(3 * frame.b))
+    spec = small((4, 3), data={"target": "y"}, preprocess={"inputs": steps}, ensemble={"folds": 3})
+    model, rows = bpkit.fit(data, spec=spec, jobs=1).model, data[:40]
+    for name, curve in bpkit.explain(model, rows, methods="dependence").dependence.items():
+        changed = (model.columns.encode(rows.assign(**{name: value})) for value in curve.values)
+        means = [model.outputs(each.x).mean(axis=0) for each in changed]
+        np.testing.assert_allclose(curve.means, means, rtol=1e-10)

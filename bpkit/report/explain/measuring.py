@@ -127,7 +127,8 @@ def _probed(
 
 def _is_narrow(column: Input) -> bool:
     """Whether MIV's change is more than the whole range, as it is for a year."""
-    return 0 < column.high - column.low < probing.IMPACT * abs(column.high + column.low) / 2
+    change = probing.IMPACT * abs(column.high + column.low) / 2
+    return probing.has_impact(column) and 0 < column.high - column.low < change
 
 
 def _by_output(model: Model, found: dict[str, Array]) -> dict[str, dict[str, Array]]:

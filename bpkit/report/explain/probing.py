@@ -3,16 +3,14 @@
 Each measure has a row for each input, and a column for each target or class.
 """
 
-from collections.abc import Iterable, Iterator
-
 import attrs
 import numpy as np
 
 from bpkit.data.inputs import Input
-from bpkit.errors import DataError
 from bpkit.model import classes
 from bpkit.model.model import Model
 from bpkit.plugin import Array
+from bpkit.report.explain.probe import Probe
 
 IMPACT = 0.1
 GRID_POINTS = 20
@@ -51,20 +49,25 @@ def permutation(model: Model, x: Array, y: Array, repeats: int, seed: int) -> Ar
             return np.asarray(-(predicted * members).sum(axis=0) / members.sum(axis=0))
         return np.asarray(np.hypot.reduce(predicted - y, axis=0) / np.sqrt(len(y)))
 
-    probe = _Probe(model, x)
+    probe = Probe(model, x)
     errors = [
         [error(each) for each in probe.varied(place, (x[order, place] for order in orders))]
         for _, place in probe.inputs()
     ]
-    return np.asarray(np.swapaxes(errors, 0, 1) - error(probe.predicted()))
+    return np.asarray(np.swapaxes(errors, 0, 1) - error(probe.unchanged()))
+
+
+def has_impact(column: Input) -> bool:
+    """Whether a tenth more of the input means anything."""
+    return not (column.categories or column.date)
 
 
 def mean_impact(model: Model, x: Array) -> Array:
-    """MIV: the mean of f(1.1·x) − f(0.9·x). A category has none."""
-    probe = _Probe(model, x)
+    """MIV: the mean of f(1.1·x) − f(0.9·x). Categories and dates have none."""
+    probe = Probe(model, x)
     impacts = np.full((len(model.columns.inputs), probe.width), np.nan)
     for index, (column, place) in enumerate(probe.inputs()):
-        if not column.categories:
+        if has_impact(column):
             up, down = probe.varied(place, (x[:, place] * (1 + d) for d in (IMPACT, -IMPACT)))
             impacts[index] = (up - down).mean(axis=0)
     return impacts
@@ -72,7 +75,7 @@ def mean_impact(model: Model, x: Array) -> Array:
 
 def partial_dependence(model: Model, x: Array, whole: Array) -> list[Dependence]:
     """Means over the rows `x`, at values that span the rows `whole`."""
-    probe, found = _Probe(model, x), []
+    probe, found = Probe(model, x), []
     for column, place in probe.inputs():
         if column.categories:
             values = np.array(column.categories, object)
@@ -92,33 +95,3 @@ def _grid(values: Array) -> Array:
     if low == high:
         low, high = distinct[[0, -1]]
     return np.linspace(float(low), float(high), GRID_POINTS)
-
-
-class _Probe:
-    """A copy of some rows, in which one input at a time is changed."""
-
-    def __init__(self, model: Model, x: Array) -> None:
-        self._model, self._x = model, np.array(x, order="F")
-        self.width = len(model.columns.classes or model.columns.targets)
-
-    def inputs(self) -> Iterator[tuple[Input, slice]]:
-        """Each input, and its features."""
-        start = 0
-        for column in self._model.columns.inputs:
-            yield column, slice(start, start + column.width)
-            start += column.width
-
-    def varied(self, place: slice, settings: Iterable[Array]) -> Iterator[Array]:
-        own = self._x[:, place].copy()
-        for setting in settings:
-            self._x[:, place] = setting
-            yield self.predicted()
-        self._x[:, place] = own
-
-    def predicted(self) -> Array:
-        try:
-            outputs = self._model.outputs(self._x)
-        except DataError:
-            # The change has left the range of a step such as log.
-            return np.full((len(self._x), self.width), np.nan)
-        return classes.probabilities(outputs) if self._model.columns.classes else outputs
