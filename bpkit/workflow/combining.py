@@ -13,6 +13,7 @@ from bpkit.model.networks import Network
 from bpkit.model.scaling import Scaling
 from bpkit.plugin import Array
 from bpkit.workflow.job import Job
+from bpkit.workflow.optimism import optimism
 
 BLEND_STEPS = 20
 
@@ -46,7 +47,7 @@ def combined(job: Job, outcomes: Mapping[int, Outcome]) -> Combined:
         )
         return unscaled.outputs(job.rows.train.x[job.members[index].held_out])
 
-    by_design = np.ones(1)
+    by_design, widening = np.ones(1), 1.0
     folds = [held for index in grid[0] if (held := job.members[index].held_out) is not None]
     if folds:
         held = np.concatenate(folds)
@@ -55,6 +56,8 @@ def combined(job: Job, outcomes: Mapping[int, Outcome]) -> Combined:
         by_design = blend_shares(outputs - rows.y, rows.weights)
         blended = job.target_scaling.invert(np.einsum("d,dro->ro", by_design, outputs))
         out_of_fold = job.train[held], blended
+        factors = [optimism([outcomes[index] for index in row], len(held)) for row in grid]
+        widening += float(by_design @ np.subtract(factors, 1))
     shares = {
         index: float(share / len(row))
         for share, row in zip(by_design, grid, strict=True)
@@ -67,7 +70,7 @@ def combined(job: Job, outcomes: Mapping[int, Outcome]) -> Combined:
             dataset.validation,
             model.outputs(dataset.x[dataset.validation]),
         )
-        errors = predicted - dataset.y[which]
+        errors = widening * (predicted - dataset.y[which])
         if dataset.weights is not None:
             errors = errors[dataset.weights[which] > 0]
         if np.isfinite(errors).all():

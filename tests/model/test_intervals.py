@@ -32,6 +32,24 @@ def test_intervals_cover_new_rows(section):
     assert 0.87 < np.mean((low <= y) & (y <= high)) < 0.94
 
 
+def test_intervals_from_folds_of_two_rows_are_not_flattered_by_early_stopping():
+    X, y = arrays(2000, seed=99, noise=0.3)
+    spec = small(epochs=30, hidden=8, ensemble={"folds": 10})
+    covered = []
+    for seed in range(20):
+        low, high = fit(*arrays(20, seed=seed, noise=0.3), spec).model.predict_interval(X, 0.9)
+        covered.append(np.mean((low <= y) & (y <= high)))
+    assert 0.87 < np.mean(covered) < 0.95
+
+
+@pytest.mark.parametrize(("rows", "epochs", "used"), [(80, 30, 4), (20, 30, 1), (20, 0, 4)])
+def test_errors_that_need_or_allow_no_widening_are_kept_as_they_are(rows, epochs, used):
+    X, y = arrays(rows, noise=0.3)
+    result = fit(X, y, small(epochs=epochs, hidden=8, ensemble={"folds": 4, "used_folds": used}))
+    held, predicted = result.out_of_fold
+    assert_allclose(result.model.residuals[:, 0], np.sort(abs(predicted[:, 0] - y[held])))
+
+
 @pytest.mark.parametrize("count", [1000, 1001, 12_345])
 def test_thinning_narrows_no_interval_and_widens_none_by_much(count):
     errors = np.arange(count, dtype=float)[:, None]
