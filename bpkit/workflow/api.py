@@ -73,8 +73,8 @@ def fit(
     if data.path or data.target_path:
         key = "path" if data.path else "target_path"
         raise SpecError(f"data.{key}: fit trains on X and y. Remove it, or call bpkit.run.")
-    column = isinstance(y, Table) or np.ndim(y) == 2
-    source = DataSource(from_arrays(X, y, data.target), column=column)
+    arrays = from_arrays(X, y, data.target)
+    source = DataSource(arrays, column=isinstance(y, Table) or np.ndim(y) == 2)
     options = Options(workers=Workers(jobs=jobs, scheduler=scheduler), on_epoch=on_epoch)
     return execute(loaded, source, options, _output(out, resume, force, report, figures))
 
@@ -97,6 +97,7 @@ def compare(
     plugins = list(plugins)
     each: Sequence[Any] = specs if isinstance(specs, list | tuple) else [specs]
     loaded = [load_spec(spec, plugins, overrides) for spec in each]
+    optimizers = [optimizers] if isinstance(optimizers, str) else optimizers
     options = Options(workers=Workers(jobs=jobs, scheduler=scheduler))
     output = _output(out, False, force, report, figures)
     return execute_comparison(loaded, optimizers, repeats, options, output)

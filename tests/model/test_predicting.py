@@ -90,3 +90,7 @@ def test_a_request_that_does_not_suit_the_model_is_refused():
     assert "needs a classification" in refusal(regression.predict_proba, X)
     assert "no intervals" in refusal(classes.predict_interval, X)
     assert "but it has 3" in refusal(regression.predict, np.zeros((2, 3)))
+
+
+def test_a_ragged_y_is_refused():
+    assert "list" in refusal(fit, [[1, 2], [3, 4]], [[1, 2], [3]])

@@ -48,3 +48,8 @@ def test_success_is_a_model_that_reaches_its_goal(here):
 def test_specs_that_cannot_be_compared_are_refused(here, changes, message):
     first = on_file()
     assert message in refusal(compare, [first, read_json(first) | changes])
+
+
+def test_one_optimizer_needs_no_list(here):
+    comparison = bpkit.compare(on_file(), optimizers="scg", repeats=1, jobs=1)
+    assert list(comparison.repeats) == ["scg"]
