@@ -192,3 +192,25 @@ def test_nothing_is_overwritten_without_force():
 def test_a_mistake_writes_nothing(options, message):
     assert message in command("init", "data.csv", *options.split(), code=2).stderr
     assert [file.name for file in Path().iterdir()] == ["data.csv"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "noted"),
+    [
+        (["20℃", "25℃"] * 20, True),
+        (["0.5 MPa", "1.5 MPa"] * 20, True),
+        (["1号", "2号"] * 20, False),
+        (["1a", "1b"] * 20, False),
+    ],
+)
+def test_numbers_that_a_unit_turns_into_text_are_pointed_out(frame, cells, noted):
+    frame.assign(材料=cells).to_csv("data.csv", index=False)
+    notes = command("init", "data.csv", "--target", "强度").stderr
+    assert ("'材料' is read as text, since its cells have a unit" in notes) == noted
+
+
+def test_a_table_of_dates_and_values_gets_a_hint_on_lags(frame):
+    assert "--lags" not in command("init", "data.csv", "--target", "强度").stderr
+    series = frame[["强度"]].assign(日期=pd.date_range("2024-01-01", periods=40))
+    series.to_csv("data.csv", index=False)
+    assert "add --lags" in command("init", "data.csv", "--target", "强度", "--force").stderr

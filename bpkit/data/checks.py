@@ -1,11 +1,14 @@
 """Notes on what would make a result misleading: constants, leaked targets and repeated rows."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
 from bpkit.data.cells import UNSEEN, Floats, Label, Rows, is_text
 from bpkit.data.columns import Columns
 from bpkit.data.learning import extremes, row_blocks, some_rows
+from bpkit.data.roles import Roles
 from bpkit.data.selection import counted, listed, loose
 from bpkit.data.table import Table
 
@@ -14,6 +17,8 @@ _ROUNDING = 1e-14
 _NEAR = 0.05
 """An input that misses the target by under this share of its variance all but equals it."""
 _COMPARED_ROWS = 2000
+# 3号, 2班 and the like are names, not amounts.
+_WITH_UNIT = re.compile(r"[-+−]?\d+(?:[.,]\d+)*\s*(?![号#班组级类型区])([^\d\s.,:/+-][^\d\s]*)")
 
 
 def constant_notes(columns: Columns, y: Floats, train: Rows) -> list[str]:
@@ -43,6 +48,20 @@ def spelling_notes(table: Table, columns: Columns) -> list[str]:
             ]
             if merged:
                 notes.append(f"Ignoring case and padding, {name!r} reads {listed(merged, 4)}.")
+    return notes
+
+
+def unit_notes(table: Table, roles: Roles) -> list[str]:
+    """Point out amounts such as 20℃, which a unit in each cell turns into text."""
+    notes, names = [], dict.fromkeys([*roles.targets, *roles.inputs, *roles.left_out])
+    for name in (n for n in names if is_text(table[n]) and n not in roles.categories):
+        cells = list(dict.fromkeys(filter(None, table[name][:_COMPARED_ROWS])))
+        units = {match and match[1] for match in map(_WITH_UNIT.fullmatch, cells)}
+        if len(cells) > 1 and len(units) == 1 and None not in units:
+            notes.append(
+                f"Column {name!r} is read as text, since its cells have a unit, as in "
+                f"{cells[0]!r}. To use them as numbers, move the unit to the header."
+            )
     return notes
 
 

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from bpkit.data.cells import Flags, Floats, Rows, gaps, group_codes, require_filled
-from bpkit.data.checks import spelling_notes
+from bpkit.data.checks import spelling_notes, unit_notes
 from bpkit.data.columns import Columns
 from bpkit.data.inputs import Input, Readings, read_inputs
 from bpkit.data.joining import Joined
@@ -89,6 +89,7 @@ def make_plan(
             *table.notes,
             *role_notes(roles),
             *spelling_notes(table, columns),
+            *unit_notes(table, roles),
             *_row_notes(usable, unlabelled),
             *parts.notes,
         ),

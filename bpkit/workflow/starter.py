@@ -56,6 +56,8 @@ def starter(joined: Joined, asked: Data, lags: Sequence[str]) -> Starter:
             notes.append(f"The target {guess.reason}, so {guess.task} is a guess. See data.task.")
     # The recipe's folds do the work of validation rows.
     dataset = prepare(joined, data, seed=0, validation_default=0)
+    if not lags and all(column.date for column in dataset.columns.inputs):
+        notes.append("The date is the only input. To forecast from past values, add --lags.")
     # The columns that were left out are in data.ignore from now on.
     dropped = role_notes(dataset.roles)
     notes += [note for note in dataset.notes if note not in dropped]
