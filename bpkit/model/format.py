@@ -50,7 +50,10 @@ def load(path: str | os.PathLike[str], plugins: Iterable[object] = ()) -> Model:
     except OSError as error:
         raise ModelError(f"Cannot read the model {file}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
-        raise ModelError(f"{file} is not a whole model file: it is not valid JSON.") from error
+        hint = "" if file.suffix == ".json" else f" Give a run folder, or its {FILE}."
+        raise ModelError(
+            f"{file} is not a whole model file: it is not valid JSON.{hint}"
+        ) from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ModelError(f"{file} is not a bpkit model. Give a run folder, or its {FILE}.")
     if (version := document.get("version")) != VERSION:

@@ -37,6 +37,8 @@ def overview(result: Result, timed: bool = True) -> dict[str, str]:
     length = counted(epochs, "epoch")
     if len(result.trainings) > 1:
         length = f"{len(result.trainings)} networks"
+        if len(result.trainings) > len(result.model.networks) > 1:
+            length += f", of which {len(result.model.networks)} are kept"
     facts["Training"] = f"{' and '.join(methods)}, {length}" + f", {result.seconds:.2f} s" * timed
     if len(result.model.networks) == 1 or result.status != "finished":
         status = "" if result.converged is not False else "did not converge; "

@@ -12,7 +12,7 @@ from bpkit.spec.building import Builder
 from bpkit.spec.documents import Document
 from bpkit.spec.models import Design, Ensemble, Preprocess, Spec
 
-TINY, SMALL, MEDIUM, LARGE, HUGE = 10, 500, 2500, 20_000, 150_000
+TINY, FEW, SMALL, MEDIUM, LARGE, HUGE = 10, 50, 500, 2500, 20_000, 150_000
 """Training rows at which the recipe changes."""
 ROWS_PER_FEATURE = 20
 """With fewer, more features are more likely to do harm than good."""
@@ -91,17 +91,25 @@ def _ensemble(shape: Shape, dataset: Dataset, train: Array, seed: int) -> Ensemb
 def _designs(shape: Shape) -> list[Document]:
     """The slowest first, so that the cores finish together."""
     if shape.rows < TINY and shape.suits_lm([10]):
-        # No row can be spared, and Bayesian regularisation would take so few for noise.
-        stage = {"optimizer": "lm", "weight_decay": 1e-4, "stop": _stop(200)}
-        return [{"network": {"hidden": [10]}, "training": stage}]
+        return [_close_fit(1e-4, _stop(200))]
     sizes = [[20, 12]] * (shape.rows >= MEDIUM) + [[22], [16], [10], [6]]
     smooth = next((hidden for hidden in sizes if shape.suits_lm(hidden)), None)
-    designs = [_relu(shape)] if shape.rows >= SMALL or not smooth else []
-    return designs + [
+    narrow = not smooth or smooth[-1] < shape.outputs
+    designs = [_relu(shape)] if shape.rows >= SMALL or narrow else []
+    designs += [
         _bayesian(shape, hidden)
         for hidden in (smooth, [])
         if hidden is not None and shape.suits_lm(hidden)
     ]
+    if shape.rows < FEW and shape.suits_lm([10]):
+        designs.append(_close_fit(1e-3, _stop(40, patience=10)))
+    return designs
+
+
+def _close_fit(decay: float, stop: list[Document]) -> Document:
+    """A slight, fixed penalty, since Bayesian regularisation may take a few rows for noise."""
+    stage = {"optimizer": "lm", "weight_decay": decay, "stop": stop}
+    return {"network": {"hidden": [10]}, "training": stage}
 
 
 def _bayesian(shape: Shape, hidden: list[int]) -> Document:

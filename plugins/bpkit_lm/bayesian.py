@@ -33,6 +33,8 @@ class BayesianLM(LevenbergMarquardt):
     name: ClassVar[str] = "bayesian_lm"
     needs: ClassVar[frozenset[str]] = LevenbergMarquardt.needs | {"no_weight_decay"}
     patience: ClassVar[int] = 25
+    mu_per_row: ClassVar[float] = 0.01
+    """What short first steps leave unfitted would be taken for noise."""
 
     decay: float = param(default=0.01, gt=0, doc="Starting λ.")
 

@@ -29,10 +29,14 @@ class LevenbergMarquardt:
     name: ClassVar[str] = "lm"
     needs: ClassVar[frozenset[str]] = frozenset({"full_batch", "curvature"})
     patience: ClassVar[int] = 15
+    mu_per_row: ClassVar[float] = 0.1
+    """Short first steps give validation stopping some simple networks to choose from."""
 
     damping: Literal["nielsen", "classic"] = param(default="nielsen", doc="The rule for μ.")
     mu: float | None = param(
-        default=None, gt=0, doc="Starting μ: 0.001 if classic, else 0.01 for each training row."
+        default=None,
+        gt=0,
+        doc="Starting μ: 0.001 if classic, else 0.1 (bayesian_lm: 0.01) for each training row.",
     )
     max_mu: float = param(default=1e10, gt=0, doc="Training stops when μ passes this.")
     curvature: Literal["sampled", "exact"] | None = param(
@@ -47,7 +51,8 @@ class LevenbergMarquardt:
             sample = max(
                 LEAST_SAMPLE, FIRST_SAMPLE * len(w) * objective.rows // objective.residuals
             )
-        return {"mu": self.mu or (1e-3 if classic else 0.01 * objective.rows), "sample": sample}
+        mu = self.mu or (1e-3 if classic else self.mu_per_row * objective.rows)
+        return {"mu": mu, "sample": sample}
 
     def step(self, objective: Objective, w: Array, state: State, context: Context) -> Step:
         model = self.linearize(objective, w, state, context)

@@ -63,7 +63,8 @@ def skewed(rows):
         (4, 2, 1, [("lm", [10])], None, 3),
         (9, 400, 1, [("lm", [10])], None, 3),
         (9, 400, 300, [RELU], None, 3),
-        (10, 400, 1, [tanh(22), LINEAR], 10, 20),
+        (10, 400, 1, [tanh(22), LINEAR, ("lm", [10])], 10, 30),
+        (60, 2, 20, [RELU, tanh(16), LINEAR], 12, 36),
         (499, 8, 1, [tanh(22), LINEAR], 12, 24),
         (499, 100, 1, [RELU, LINEAR], 12, 24),
         (500, 8, 1, [RELU, tanh(22), LINEAR], 8, 24),
@@ -129,7 +130,7 @@ def test_the_saved_spec_shows_the_choice_and_repeats_the_run(here):
     assert [step["name"] for step in saved["preprocess"]["inputs"]] == ["tails", "standard"]
     assert [layer["units"] for layer in saved["network"]["layers"]] == [22, 1]
     assert saved["training"]["optimizer"]["name"] == "bayesian_lm"
-    assert (saved["ensemble"]["folds"], len(saved["ensemble"]["blend"])) == (12, 1)
+    assert (saved["ensemble"]["folds"], len(saved["ensemble"]["blend"])) == (12, 2)
     run("first/spec.json", out="second")
     assert contents("second", REPEATABLE) == contents("first", REPEATABLE)
 
