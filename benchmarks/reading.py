@@ -1,6 +1,6 @@
 """Reads synthetic 1,000,000 x 10 CSV files with bpkit and with pandas, and prints a table.
 
-Each read runs in a new process. Time is the least CPU time of five; memory is how far the read
+Each read runs in a new process. Times are the medians of five; memory is how far the read
 raises the process's peak. Needs pandas, and Linux for the memory figure.
 """
 
@@ -19,9 +19,9 @@ READERS = {
 MEASURE = """
 import re, sys, time
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
-before, start = peak(), time.process_time()
+before, start, cpu = peak(), time.perf_counter(), time.process_time()
 read(sys.argv[1])
-print(time.process_time() - start, peak() - before)
+print(time.perf_counter() - start, time.process_time() - cpu, peak() - before)
 """
 
 
@@ -42,11 +42,12 @@ def measure(reader, path):
 
 
 if __name__ == "__main__":
-    print("| File | bpkit | pandas |\n|---|---|---|")
+    print("| File | bpkit | pandas | Ratio of times |\n|---|---|---|--:|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         for name, table in tables():
             table.to_csv(path, index=False)
             runs = [[measure(reader, path) for reader in READERS] for _ in range(5)]
-            best = [f"{seconds:.2f} s, {size:.0f} MB" for seconds, size in np.min(runs, axis=0)]
-            print(f"| {name} | {' | '.join(best)} |")
+            ours, theirs = np.median(runs, axis=0)
+            cells = ["{:.2f} s, {:.2f} s, {:.0f} MB".format(*each) for each in (ours, theirs)]
+            print(f"| {name} | {' | '.join(cells)} | {ours[0] / theirs[0]:.1f} |")

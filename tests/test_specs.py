@@ -98,6 +98,12 @@ def test_the_hidden_search_passes_over_networks_that_are_too_small():
     assert scores(result)["r2"] > 0.95
 
 
+def test_restarts_keep_the_better_try():
+    plain, twice = run("bp"), run("restarts")
+    assert len(twice.trainings) == 2 and twice.spec.training == plain.spec.training
+    assert scores(twice, "validation")["mse"] <= scores(plain, "validation")["mse"]
+
+
 @pytest.mark.parametrize("name", ["ga_bp", "pso_bp"])
 def test_a_population_gives_bp_a_better_start(name):
     plain, staged = run("bp"), run(name)

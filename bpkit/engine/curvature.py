@@ -29,7 +29,8 @@ def bytes_needed(layout: Layout, rows: int) -> int:
 
 
 @functools.cache
-def _lapack() -> Any:
+def lapack() -> Any:
+    """Imported when first needed, since that takes longer than a small run."""
     from scipy.linalg import lapack
 
     return lapack
@@ -126,6 +127,6 @@ class GaussNewton:
 
     @staticmethod
     def _call(routine: str, matrix: Array, *arguments: Array, **options: bool) -> Any:
-        function = getattr(_lapack(), ("s" if matrix.dtype == np.float32 else "d") + routine)
+        function = getattr(lapack(), ("s" if matrix.dtype == np.float32 else "d") + routine)
         with threads.one_blas_thread():
             return function(matrix, *arguments, **options)

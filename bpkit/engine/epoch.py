@@ -12,7 +12,6 @@ from bpkit.engine.problem import Problem
 from bpkit.engine.rows import Rows
 from bpkit.errors import PluginError
 from bpkit.plugin import Array, Context, State, Step, UpdateRule
-from bpkit.plugin.optimizer import Traits
 
 if TYPE_CHECKING:
     from bpkit.engine.compiled import CompiledEpoch
@@ -29,7 +28,7 @@ USUAL_EPOCHS_WITH_VALIDATION = {"first order": 200, "curvature": 60}
 def numpy_seconds(stage: Stage, architecture: Architecture, rows: int, validates: bool) -> float:
     """About how long NumPy takes over the part of the stage that could be compiled."""
     weights, outputs = architecture.layout.size, architecture.layout.sizes[-1]
-    kind = "curvature" if _uses_curvature(stage) else "first order"
+    kind = "curvature" if stage.uses_curvature else "first order"
     epochs = min(stage.epoch_limit, USUAL_EPOCHS_WITH_VALIDATION[kind] if validates else np.inf)
     updates = -(-rows // (stage.batch or rows)) - 1
     each = SECONDS_PER_WEIGHT_AND_ROW
@@ -43,12 +42,8 @@ def worth_compiling(
 ) -> bool:
     """Decided from the spec and the shape, never a clock or the cache, so that reruns agree."""
     # The program for JᵀJ has a backward pass for each output.
-    length = 1 + architecture.layout.sizes[-1] / 4 * _uses_curvature(stage)
+    length = 1 + architecture.layout.sizes[-1] / 4 * stage.uses_curvature
     return alike * numpy_seconds(stage, architecture, rows, validates) > length * SECONDS_TO_COMPILE
-
-
-def _uses_curvature(stage: Stage) -> bool:
-    return "curvature" in Traits.of(stage.optimizer).needs
 
 
 class Epochs:

@@ -10,6 +10,7 @@ from bpkit.engine.network import Architecture
 from bpkit.errors import PluginError
 from bpkit.plugin import Array, Initializer, Layout, Optimizer, Schedule, StoppingCriterion
 from bpkit.plugin.blame import Blame
+from bpkit.plugin.optimizer import Traits
 
 
 class Purpose(enum.IntEnum):
@@ -32,6 +33,10 @@ class Stage:
     weight_decay: float = 0.0
     label_smoothing: float = 0.0
     schedules: tuple[Schedule, ...] = ()
+
+    @property
+    def uses_curvature(self) -> bool:
+        return "curvature" in Traits.of(self.optimizer).needs
 
 
 @attrs.frozen(kw_only=True)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
+from bpkit.engine.curvature import lapack
 from bpkit.errors import SpecError, TrainingError
 from bpkit.plugin.optimizer import Traits
 from bpkit.plugin.registry import OPTIMIZER, Registry
@@ -74,7 +75,10 @@ def run_comparison(specs: Mapping[str, Loaded], repeats: int, options: Options) 
 
 def _repeat(source: DataSource, task: tuple[Spec, Registry]) -> Repeat:
     spec, registry = task
-    job, began = make_job(spec, source.dataset(spec), registry), time.perf_counter()
+    job = make_job(spec, source.dataset(spec), registry)
+    if any(stage.uses_curvature for member in job.members for stage in member.plan.stages):
+        lapack()  # Or the first repeat's seconds would include the import.
+    began = time.perf_counter()
     try:
         result = run_job(job, Options())
     except TrainingError as error:
