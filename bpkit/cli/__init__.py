@@ -1,5 +1,7 @@
 """The `bpkit` command. Each command parses, calls and prints, and imports only what it runs."""
 
+import atexit
+import gc
 import os
 from typing import Annotated
 
@@ -53,5 +55,7 @@ def _options(
 def main() -> None:
     # bpkit shares the work among cores itself, so BLAS need not start threads of its own.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Python's last look for garbage would take a tenth of a short run, and free nothing of use.
+    atexit.register(gc.freeze)
     prepare_streams()
     app(prog_name="bpkit")

@@ -1,8 +1,6 @@
 """The commands that take a spec: run, validate and compare."""
 
-import atexit
 import contextlib
-import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -133,8 +131,6 @@ def _options(jobs: int | None, scheduler: str | None) -> Iterator["Options"]:
     from bpkit.workflow.parallel import Workers, stop_workers
     from bpkit.workflow.training import Options
 
-    # Python's last look for garbage would take a tenth of a short run, and free nothing of use.
-    atexit.register(gc.freeze)
     workers = Workers(jobs=jobs, scheduler=scheduler)
     try:
         with progress_bar() as watcher:

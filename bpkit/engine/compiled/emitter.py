@@ -33,7 +33,7 @@ class Emitter:
         self.lanes = register_bytes // self.itemsize
         self.arena_size = 0
         self.slack = 0
-        """How far past the arena's end the unused lanes of a vector may be read."""
+        """How far past the arena's end scratch places, or the unused lanes of a vector, may lie."""
         names = ["arena", *arrays]
         signature = ir.FunctionType(ir.VoidType(), [INDEX] * 2 + [ir.PointerType()] * len(names))
         function = ir.Function(self.module, signature, "kernel")
@@ -59,6 +59,13 @@ class Emitter:
         offset = self.arena_size
         self.arena_size += -(-count // self.lanes) * self.lanes
         return offset
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[None]:
+        """Places reserved within it are free again afterwards, which spares the cache."""
+        start = self.arena_size
+        yield
+        self.arena_size, self.slack = start, max(self.slack, self.arena_size - start)
 
     def variable(self, initial: Value) -> Value:
         slot = self._entry.alloca(initial.type)

@@ -75,8 +75,10 @@ class _Sweep(_Batches):
         super().__init__(rows, SWEEP_BATCH, work_per_row)
         self.order[: len(rows)] = np.arange(len(rows))
         self.shares[: len(rows)] = rows.weigh(np.ones(len(rows)))
-        least = int(STRIPE_WORK / (SWEEP_BATCH * work_per_row))
-        self.stripes = threads.stripes(self.count, self.per_call, max(least, least_batches))
+        # Two stripes are worth a higher overhead than further ones are.
+        batches = max(least_batches, min(LEAST_STRIPE, self.count // 2))
+        least = max(batches, int(STRIPE_WORK / (SWEEP_BATCH * work_per_row)))
+        self.stripes = threads.stripes(self.count, self.per_call, least)
 
 
 class CompiledSweep:
@@ -122,8 +124,9 @@ class CompiledGram:
         arenas = threads.in_parallel(
             lambda calls: batches.run(program, calls, [w]), batches.stripes
         )
+        total = functools.reduce(np.ndarray.__iadd__, (arena[: program.kept] for arena in arenas))
         # No place is out of range, and "clip" is the mode that checks least.
-        return functools.reduce(np.ndarray.__iadd__, arenas).take(program.places[-1], mode="clip")
+        return total.take(program.places[-1], mode="clip")
 
 
 class CompiledEpoch:

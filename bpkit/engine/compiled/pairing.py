@@ -29,19 +29,24 @@ def stacked(parts: Sequence[Node]) -> Node:
     return result
 
 
+def pair_count(left: Sequence[int], right: Sequence[int]) -> int:
+    """The rows that `pairs` gives, from the rows of each node."""
+    return right[0] * (right[0] // 2 + 1 if left is right else left[0])
+
+
 def pairs(left: Sequence[Node], right: Sequence[Node]) -> Node:
     """Each is a stored node for each output."""
-    symmetric = left is right
+    symmetric, heights = left is right, [left[0].shape[0]]
+    count = pair_count(heights, heights if symmetric else [right[0].shape[0]])
     if right[0].shape[0] == 1:
         left, right = right, left
     emitter, (length, columns), width = right[0].emitter, right[0].shape, right[0].width
     on = Lanes(emitter, ir.VectorType(emitter.real, width))
-    segments = length // 2 + 1 if symmetric else left[0].shape[0]
     if symmetric:
         left = [stacked([node, node]) for node in right]
-    result = _with_room_to_spill(emitter, segments * length, columns)
+    result = _with_room_to_spill(emitter, count, columns)
     for column in emitter.each(columns):
-        for k in emitter.each(segments):
+        for k in emitter.each(count // length):
             for vector in emitter.each(right[0].vectors, UNROLLED):
                 row = emitter.index((vector, width))
                 place = (emitter.index(row, k), column, width) if symmetric else (k, column, 1)

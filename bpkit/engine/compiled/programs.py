@@ -16,7 +16,7 @@ from bpkit.engine.compiled.emitter import DOUBLE, INDEX, LANE, Emitter, Index
 from bpkit.engine.compiled.lanes import Lanes
 from bpkit.engine.compiled.machine import Kernel
 from bpkit.engine.compiled.nodes import Node, Number, assign, combine
-from bpkit.engine.compiled.pairing import pairs, stacked
+from bpkit.engine.compiled.pairing import pair_count, pairs, stacked
 from bpkit.engine.compiled.products import add_product
 from bpkit.engine.compiled.tracing import Matrix, Traced
 from bpkit.engine.gram import assemble, paired_factors, residual_deltas
@@ -37,6 +37,11 @@ class Program:
     arena_size: int
     places: list[Array]
     """Where the weight vector lies in the arena, then each array that is kept beside it."""
+
+    @functools.cached_property
+    def kept(self) -> int:
+        """How much of the arena holds results; the rest is working space."""
+        return int(self.places[-1].max()) + 1
 
 
 class _Trace:
@@ -140,19 +145,28 @@ def sweep_program(
 @functools.lru_cache(maxsize=8)
 def gram_program(architecture: Architecture, loss: Loss, batch: int) -> Program:
     trace = _Trace(architecture, loss, batch, copies=1)
-    emitter, places = trace.emitter, []
+    emitter, (input_sizes, unit_sizes) = (
+        trace.emitter,
+        zip(*architecture.layout.shapes, strict=True),
+    )
+    counts = list(
+        paired_factors([[n + 1] for n in input_sizes], [[n] for n in unit_sizes], pair_count)
+    )
+    # Vectors run down the longer factor, where fewer of their lanes are wasted.
+    totals = [Node(emitter, (max(count), min(count))) for count in counts]
     with emitter.loop(emitter.first, emitter.last) as number:
         trace.forward(number)
         ones = Node(emitter, (1, 1), lambda site: emitter.constant(1, 1))
         inputs = [[stacked([a.node, ones])] for a in trace.inputs]  # type: ignore[attr-defined]
-        deltas = list(zip(*trace.residual_deltas(), strict=True))
-        for a, delta in paired_factors(inputs, deltas, pairs):
-            # Vectors run down the longer factor, where fewer of their lanes are wasted.
-            short, long = sorted((a, delta), key=lambda node: node.shape[0])
-            total = Node(emitter, (long.shape[0], short.shape[0]))
-            add_product(total, long, short)
-            by_short = total.places().reshape(short.shape[0], -1)
-            places.append(by_short if short is a else by_short.T)
+        factors = paired_factors(inputs, list(zip(*trace.residual_deltas(), strict=True)), pairs)
+        for total in totals:
+            with emitter.scratch():
+                short, long = sorted(next(factors), key=lambda node: node.shape[0])
+                add_product(total, long, short)
+    places = [
+        total.places().reshape(a, delta, order="C" if a <= delta else "F")
+        for total, (a, delta) in zip(totals, counts, strict=True)
+    ]
     return trace.finish(assemble(architecture.layout, places))
 
 
