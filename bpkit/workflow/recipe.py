@@ -115,6 +115,8 @@ def _close_fit(decay: float, stop: list[Document]) -> Document:
 def _bayesian(shape: Shape, hidden: list[int]) -> Document:
     """Tanh units, or none: the best for smooth functions and for few rows."""
     epochs, patience = (100, 35) if shape.rows < SMALL else (150, 12)
+    # Classes that can be separated would go on gaining confidence, and nothing else.
+    epochs = 40 if shape.classify else epochs
     stop = _stop(epochs, patience if hidden else 5)
     return {"network": {"hidden": hidden}, "training": {"optimizer": "bayesian_lm", "stop": stop}}
 
