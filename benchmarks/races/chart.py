@@ -22,8 +22,10 @@ def draw(races: Mapping[str, Sequence[Finding]], path: Path) -> None:
     for axes, (title, findings) in zip(panels, bars.items(), strict=True):
         places = range(len(findings))
         colors = [HOLDS if finding.holds else MISSES for finding in findings]
-        drawn = axes.barh(places, [f.ratio - 1 for f in findings], 0.7, left=1, color=colors)
-        axes.bar_label(drawn, [f"{f.ratio:.1f}x {f.rival}" for f in findings], padding=4, size=8)
+        axes.barh(places, [f.ratio - 1 for f in findings], 0.7, left=1, color=colors)
+        for place, f in enumerate(findings):
+            label = f"{f.ratio:.1f}x {f.rival}"
+            axes.text(1.05 * max(f.ratio, f.target), place, label, va="center", size=8)
         axes.plot([finding.target for finding in findings], places, "k|", markersize=11)
         axes.set_yticks(places, [finding.case for finding in findings], size=8)
         axes.set(xscale="log", xlim=(0.8, 500), ylim=(len(findings) - 0.5, -0.5))
