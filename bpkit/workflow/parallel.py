@@ -31,6 +31,7 @@ R = TypeVar("R")
 WORTH_WORKERS = 0.1
 """Seconds of work after which starting workers is worth it."""
 IDLE_SECONDS = 60
+QUEUE_SECONDS = 0.2
 
 _pools: dict[tuple[int, int], Any] = {}
 """By the process that owns them, and their size."""
@@ -159,7 +160,9 @@ class _Team(Generic[T, R]):
             while task := self.take(away=1):
                 result: list[R] = []
                 try:
-                    result.append(pool.submit(self._work, task[1]).result())
+                    with _pools_lock:
+                        future = _submitted(pool, self._work, task[1])
+                    result.append(future.result())
                 finally:
                     self._back.put((task, result))
 
@@ -175,7 +178,7 @@ class _Team(Generic[T, R]):
             _shield_children()
             ready = None
             with contextlib.suppress(KeyError, BrokenExecutor):
-                ready = _pools[key].submit(_warm_up)
+                ready = _submitted(_pools[key], _warm_up)
             if ready is None:
                 limits = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
                 _pools[key] = ProcessPoolExecutor(
@@ -185,10 +188,18 @@ class _Team(Generic[T, R]):
                     initargs=(os.getpid(),),
                     env=dict.fromkeys(limits, "1"),
                 )
-                ready = _pools[key].submit(_warm_up)
+                ready = _submitted(_pools[key], _warm_up)
             pool = _pools[key]
         ready.result()
         return pool
+
+
+def _submitted(pool: Any, *call: object) -> Any:
+    """Call it under the pools' lock: loky prints a traceback if stopped with a call not queued."""
+    future, deadline = pool.submit(*call), time.monotonic() + QUEUE_SECONDS
+    while not (future.running() or future.done()) and time.monotonic() < deadline:
+        time.sleep(1e-4)
+    return future
 
 
 def _shield_children() -> None:
