@@ -14,6 +14,7 @@ import numpy as np
 import bpkit
 from bpkit.report import baselines
 from bpkit.report.summary import aligned
+from races.tables import found
 
 # The customary orders for linear models of these series, not chosen by their scores here.
 SERIES = {
@@ -43,9 +44,7 @@ def main() -> None:
     options = parser.parse_args()
     rows = [["RMSE", "bpkit", "sd over seeds", "last value", "linear autoregression"]]
     for name, data in SERIES.items():
-        path = next(options.folder.rglob(f"{name}.csv"), None)
-        if path is None:
-            parser.error(f"there is no {name}.csv in {options.folder}")
+        path = found(options.folder, f"{name}.csv")
         runs = np.array([errors(path, data, seed) for seed in range(options.seeds)])
         own, last, linear = runs.mean(axis=0)
         rows.append([name, *(f"{value:#.3g}" for value in (own, runs[:, 0].std(), last, linear))])

@@ -97,7 +97,7 @@ class GaussNewton:
             # An output's bias has a diagonal entry of about the number of rows.
             if worthwhile and shift > 4 * SINGLE_PRECISION_NOISE * len(rows):
                 self._gram = self._built("float32")
-        if self._gram is None or self._too_coarse(self._gram, shift):
+        if self._gram is None or self._needs_float64(self._gram, shift, SINGLE_PRECISION_NOISE):
             self._gram = self._built("float64")
         return self._gram
 
@@ -108,14 +108,13 @@ class GaussNewton:
         return gram
 
     @staticmethod
-    def _too_coarse(gram: Array, shift: float) -> bool:
-        single = gram.dtype == np.float32
-        return single and not shift > SINGLE_PRECISION_NOISE * gram.diagonal().max()
+    def _needs_float64(gram: Array, shift: float, noise: float) -> bool:
+        return gram.dtype == np.float32 and not shift > noise * gram.diagonal().max()
 
     def _factor(self, shift: float) -> Array | None:
         gram = self._matrix(shift)
-        single = gram.dtype == np.float32 and shift > SINGLE_FACTOR_NOISE * gram.diagonal().max()
-        shifted: Array = gram.astype(np.float32 if single else np.float64)
+        widen = self._needs_float64(gram, shift, SINGLE_FACTOR_NOISE)
+        shifted: Array = gram.astype(np.float64 if widen else gram.dtype)
         shifted.flat[:: len(gram) + 1] += shift
         factor, failed = self._call("potrf", shifted.T, lower=True, overwrite_a=True)
         if not failed and np.isfinite(factor.diagonal()).all():

@@ -22,17 +22,18 @@ SECONDS_PER_WEIGHT_AND_ROW = 3e-10
 SECONDS_PER_JACOBIAN_ENTRY = 3.5e-9
 SECONDS_PER_GRAM_ENTRY_AND_ROW = 6e-12
 SECONDS_TO_COMPILE = 0.25
-USUAL_EPOCHS_WITH_VALIDATION = {"first order": 200, "curvature": 60}
+USUAL_EPOCHS, USUAL_CURVATURE_EPOCHS = 200, 60
+"""When validation rows stop the stage."""
 
 
 def numpy_seconds(stage: Stage, architecture: Architecture, rows: int, validates: bool) -> float:
     """About how long NumPy takes over the part of the stage that could be compiled."""
     weights, outputs = architecture.layout.size, architecture.layout.sizes[-1]
-    kind = "curvature" if stage.uses_curvature else "first order"
-    epochs = min(stage.epoch_limit, USUAL_EPOCHS_WITH_VALIDATION[kind] if validates else np.inf)
+    usual = USUAL_CURVATURE_EPOCHS if stage.uses_curvature else USUAL_EPOCHS
+    epochs = min(stage.epoch_limit, usual if validates else np.inf)
     updates = -(-rows // (stage.batch or rows)) - 1
     each = SECONDS_PER_WEIGHT_AND_ROW
-    if kind == "curvature" and rows * outputs >= weights:
+    if stage.uses_curvature and rows * outputs >= weights:
         each = SECONDS_PER_JACOBIAN_ENTRY + weights * SECONDS_PER_GRAM_ENTRY_AND_ROW
     return epochs * (updates * SECONDS_PER_UPDATE + rows * weights * each)
 

@@ -49,13 +49,14 @@ class Affine:
         return np.array([*range(len(self.center) - len(self.copies)), *self.copies], np.intp)
 
     def apply(self, X: Array) -> Array:
-        if self.copies:
-            return self._with_copies(X)
-        centered = X - self.center
+        centered = (X[:, self.sources] if self.copies else X) - self.center
         if self.scale.ndim == 1:
             centered *= self.scale
         mapped: Array = centered if self.scale.ndim == 1 else centered @ self.scale
         mapped += self.offset
+        if self.copies:
+            copies = mapped[:, X.shape[1] :]
+            np.arcsinh(copies, out=copies)
         return _logarithm(mapped) if self.log else mapped
 
     def invert(self, X: Array) -> Array:
@@ -68,15 +69,6 @@ class Affine:
         else:
             scale = np.linalg.pinv(self.scale)
         return Affine(center=self.offset, scale=scale, offset=self.center)
-
-    def _with_copies(self, X: Array) -> Array:
-        mapped: Array = X[:, self.sources].astype(np.float64, copy=False)
-        mapped -= self.center
-        mapped *= self.scale
-        mapped += self.offset
-        copies = mapped[:, X.shape[1] :]
-        np.arcsinh(copies, out=copies)
-        return mapped
 
 
 def _logarithm(values: Array) -> Array:

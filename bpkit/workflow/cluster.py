@@ -53,4 +53,4 @@ def on_cluster(
 
 
 def _in_worker(work: Callable[[Any, Any], Any], shared: _Sealed, item: _Sealed) -> Any:
-    return with_threads(1, work, shared.value, item.value)
+    return with_threads(work, shared.value, (1, item.value))

@@ -16,7 +16,6 @@ from bpkit.engine.plan import Stage as PlannedStage
 from bpkit.errors import SpecError
 from bpkit.plugin import Array, Layout
 from bpkit.plugin.blame import Blame
-from bpkit.plugin.optimizer import Traits
 from bpkit.plugin.registry import Registry
 from bpkit.spec.defaults import Facts, filled_design, filled_preprocess, output_units
 from bpkit.spec.models import Design, Layer, Spec, Stage
@@ -138,7 +137,7 @@ def _size_problems(design: Design, at: str, layout: Layout, rows: int) -> Iterat
     needed = bytes_needed(layout, rows)
     for path, stage in design.stage_paths(at):
         assert stage.optimizer
-        if "curvature" in Traits.of(stage.optimizer).needs and needed > MOST_CURVATURE_BYTES:
+        if needed > MOST_CURVATURE_BYTES and _planned_stage(stage).uses_curvature:
             yield (
                 f"{path}.optimizer: {shape}, for which {stage.optimizer.name} would need "
                 f"{needed / 2**30:,.1f} GB of memory on {rows:,} rows; the limit is "

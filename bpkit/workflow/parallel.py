@@ -75,12 +75,12 @@ class Workers:
         each = self.cores // (others + 1)
         # The last items end at different times, so they get threads for the cores that fall idle.
         counts = [each] * (len(items) - others - 1) + [min(2 * each, self.cores)] * (others + 1)
-        run = functools.partial(_with_own_threads, work, shared)
+        run = functools.partial(with_threads, work, shared)
         team = _Team(run, list(zip(counts, items, strict=False)), others)
         try:
             while True:
                 if task := team.take():
-                    result = _with_own_threads(here or work, shared, task[1])
+                    result = with_threads(here or work, shared, task[1])
                     # The workers' results come first, since this one may be an interruption.
                     yield from team.results(wait=False)
                     yield task[0], result
@@ -92,13 +92,10 @@ class Workers:
             team.dismiss()
 
 
-def with_threads(count: int, work: Callable[[S, T], R], shared: S, item: T) -> R:
+def with_threads(work: Callable[[S, T], R], shared: S, count_and_item: tuple[int, T]) -> R:
+    count, item = count_and_item
     with threads.using_threads(count):
         return work(shared, item)
-
-
-def _with_own_threads(work: Callable[[S, T], R], shared: S, task: tuple[int, T]) -> R:
-    return with_threads(task[0], work, shared, task[1])
 
 
 def stop_workers() -> None:

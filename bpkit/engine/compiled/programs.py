@@ -145,13 +145,9 @@ def sweep_program(
 @functools.lru_cache(maxsize=8)
 def gram_program(architecture: Architecture, loss: Loss, batch: int) -> Program:
     trace = _Trace(architecture, loss, batch, copies=1)
-    emitter, (input_sizes, unit_sizes) = (
-        trace.emitter,
-        zip(*architecture.layout.shapes, strict=True),
-    )
-    counts = list(
-        paired_factors([[n + 1] for n in input_sizes], [[n] for n in unit_sizes], pair_count)
-    )
+    emitter, sizes = trace.emitter, trace.sizes
+    heights = [[inputs + 1] for inputs in sizes[:-1]], [[units] for units in sizes[1:]]
+    counts = list(paired_factors(*heights, pair_count))
     # Vectors run down the longer factor, where fewer of their lanes are wasted.
     totals = [Node(emitter, (max(count), min(count))) for count in counts]
     with emitter.loop(emitter.first, emitter.last) as number:
