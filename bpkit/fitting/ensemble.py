@@ -16,8 +16,10 @@ from bpkit.model.networks import Network
 from bpkit.plugin import Array
 
 BLEND_STEPS = 20
-SHRINKAGE_ROWS = 10
-"""With about this many rows, equal shares count as much as what the errors say."""
+SHRINKAGE_ROWS = 20
+"""With about this many rows, the usual shares count as much as what the errors say."""
+OUTLYING = 5
+"""A row counts half if its squared error, over all the designs, is this many times the mean."""
 
 Starts: TypeAlias = list[list[int]]
 """A design's members, by their indices: folds x starts."""
@@ -100,16 +102,22 @@ def blend_shares(errors: Array, weights: Array | None) -> Array:
     """Shares for the designs, from their errors: designs x rows x outputs.
 
     The shares are given out in twentieths, each to the design that most lowers the squared error
-    of the mean. A penalty on the squared shares evens them out where the rows are few.
+    of the mean. Where the rows are few, a penalty draws them to the usual shares: half for the
+    first design, and the other half spread evenly.
     """
     errors = np.where(np.isnan(errors).all(axis=0), 0, errors)  # A blank target has no error.
-    weighted = errors if weights is None else errors * weights[:, None]
+    designs, rows, _ = errors.shape
+    # Otherwise one wild row would give the blend to whichever design came nearest to it by luck.
+    squares = np.square(errors).mean(axis=(0, 2))
+    counts = 1 / (1 + squares / (OUTLYING * squares.mean() or 1))
+    weighted = errors * (counts if weights is None else counts * weights)[:, None]
     products = np.einsum("dro,ero->de", errors, weighted)
-    products += np.eye(len(errors)) * products.diagonal().min() * SHRINKAGE_ROWS / errors.shape[1]
-    counts = np.zeros(len(errors))
+    departures = np.eye(designs) - (np.eye(designs)[0] + 1 / designs) / 2
+    products += departures @ departures.T * products.diagonal().min() * SHRINKAGE_ROWS / rows
+    steps = np.zeros(designs)
     for _ in range(BLEND_STEPS):
-        counts[np.argmin(2 * products @ counts + products.diagonal())] += 1
-    return counts / BLEND_STEPS
+        steps[np.argmin(2 * products @ steps + products.diagonal())] += 1
+    return steps / BLEND_STEPS
 
 
 def _starts(job: Job, outcomes: Mapping[int, Outcome]) -> tuple[list[Starts], dict[int, Starts]]:

@@ -7,6 +7,8 @@ import numpy as np
 
 from bpkit.data.dataset import Dataset
 from bpkit.errors import DataError
+from bpkit.fitting.series import differenced, last_value_weights
+from bpkit.fitting.targets import root_offset
 from bpkit.network.bins import bin_edges
 from bpkit.plugin import Array, Layout
 from bpkit.plugin.registry import PREPROCESSOR, Registry
@@ -18,8 +20,7 @@ FEW, SMALL, MEDIUM, LARGE, HUGE = 30, 100, 3000, 20_000, 150_000
 """Training rows at which the recipe changes."""
 WIDE = 2000
 """With more features, only the designs that are solved are affordable."""
-COPIES = 0.05
-QUADRATIC_FEATURES = 20
+QUADRATIC_FEATURES, ROOT_ROWS = 20, 1000
 MOST_FACTORS, MOST_LEVELS, SETTINGS_PER_TERM = 10, 5, 3
 RADIAL_WEIGHTS = 1_000_000
 MOST_BINS, BINS_EACH, ROWS_PER_BIN = 640, 32, 8
@@ -27,7 +28,6 @@ LM_SIDE = 450
 """The largest system, in weights or else residuals, that an ensemble solves at every step."""
 USUAL_WORK, MOST_WORK = 2e8, 1e11
 """Rows x weights x epochs for one network that Adam trains."""
-SOLVED = {"optimizer": "evidence"}
 
 
 @attrs.frozen(kw_only=True)
@@ -40,7 +40,9 @@ class Shape:
     lagged: bool
     designed: bool
     """Whether the rows are the few settings of a designed experiment."""
-    has_copies: bool
+    last_values: list[list[float]] | None
+    """For a series of numbers, the weights that repeat each target's last value."""
+    root_offset: float | None
 
     def weights(self, hidden: list[int]) -> int:
         return Layout((self.features, *hidden, self.outputs)).size
@@ -52,21 +54,31 @@ class Shape:
 
 def with_recipe(spec: Spec, dataset: Dataset, train: Array, registry: Registry) -> Spec:
     """An `ensemble` in the spec is kept. Without folds to weigh them by, one design is trained."""
-    classes = len(dataset.columns.classes)
-    build = Builder(registry)
-    features, preprocess = len(dataset.columns.feature_names), spec.preprocess
-    if preprocess.inputs is None and (copies := _skewed_features(dataset, train, registry)):
-        steps = build(Preprocess, {"inputs": ["tails", "standard"]}, ()).inputs
-        features, preprocess = features + copies, attrs.evolve(preprocess, inputs=steps)
+    columns, build, preprocess = dataset.columns, Builder(registry), spec.preprocess
+    classes, features, last_values = len(columns.classes), len(columns.feature_names), None
+    steps: list[Any] = []
+    if preprocess.inputs is None and columns.lagged:
+        steps = [{"name": "differences", "columns": [name]} for name in differenced(columns)]
+    elif preprocess.inputs is None and (copies := _skewed_features(dataset, train, registry)):
+        steps, features = ["tails"], features + copies
+    if columns.lagged and not classes:
+        standard = preprocess.inputs is None and preprocess.targets is None
+        last_values = last_value_weights(dataset, train) if standard else []
+    if steps:
+        inputs = build(Preprocess, {"inputs": [*steps, "standard"]}, ()).inputs
+        preprocess = attrs.evolve(preprocess, inputs=inputs)
     shape = Shape(
         rows=len(train),
         features=features,
         bins=_bins(dataset, train),
-        outputs=1 if classes == 2 else classes or len(dataset.columns.targets),
+        outputs=1 if classes == 2 else classes or len(columns.targets),
         classify=classes > 0,
-        lagged=dataset.columns.lagged,
-        designed=not classes and _is_designed(dataset.x, train),
-        has_copies=not classes and _has_copies(dataset, train),
+        lagged=columns.lagged,
+        designed=not (classes or columns.lagged) and _is_designed(dataset.x, train),
+        last_values=last_values,
+        root_offset=None
+        if classes or preprocess.targets is not None
+        else root_offset(dataset.y[train]),
     )
     ensemble = spec.ensemble or _ensemble(shape, dataset, train, spec.seed)
     documents = _designs(shape)
@@ -78,7 +90,7 @@ def with_recipe(spec: Spec, dataset: Dataset, train: Array, registry: Registry) 
     first, *others = (build(Design, document, ()) for document in documents)
     if ensemble.folds:
         # Their folds only measure them: with no chance in their fit, a mean would gain nothing.
-        solved = (n for n, each in enumerate(documents) if each["training"] == SOLVED)
+        solved = (n for n, each in enumerate(documents) if "stop" not in each["training"])
         blend, refit = ensemble.blend or tuple(others), ensemble.refit or tuple(solved)
         ensemble = attrs.evolve(ensemble, blend=blend, refit=refit)
     network, training = first.network, first.training
@@ -105,15 +117,8 @@ def _is_designed(x: Array, train: Array) -> bool:
     return len(np.unique(x[train], axis=0)) <= SETTINGS_PER_TERM * terms
 
 
-def _has_copies(dataset: Dataset, train: Array) -> bool:
-    if len(train) >= MEDIUM:
-        return False
-    rows = {dataset.x[row].tobytes() + dataset.y[row].tobytes() for row in train}
-    return len(rows) < (1 - COPIES) * len(train)
-
-
 def _bins(dataset: Dataset, train: Array) -> int:
-    if not SMALL <= len(train) < LARGE or dataset.x.shape[1] > MOST_BINS // 4:
+    if not FEW <= len(train) < LARGE or dataset.x.shape[1] > MOST_BINS // 4:
         return 0
     x = dataset.x[train].T
     numbers = len({place for place, _, _ in bin_edges(x, len(x))})
@@ -141,43 +146,63 @@ def _designs(shape: Shape) -> list[Document]:
     """The one that does best alone comes first."""
     if shape.rows >= LARGE:
         return [_relu(shape, [96, 96, 96]), _linear(shape)]
-    designs = [_radial(shape)]
     # A fold takes away settings that a quadratic needs, so only the evidence can weigh its terms.
     if shape.designed:
-        return designs
+        return [_smooth(shape)]
+    designs = [_smooth(shape)]
+    if shape.last_values and shape.features <= WIDE:
+        designs.append(_smooth(shape, differenced=True))
     # A series leaves the range of its past, where only a linear term goes on.
     if (shape.lagged and shape.rows < MEDIUM) or shape.features > WIDE:
         return [*designs, _linear(shape)]
-    # Where rows come again, units with a sharp peak recall them without spoiling the rest.
-    if shape.has_copies:
-        designs.append(_radial(shape, halves=1))
-    if shape.rows >= SMALL:
+    if not (shape.classify or shape.lagged):
+        designs += [_root(shape)] * (shape.root_offset is not None and shape.rows < ROOT_ROWS)
+        designs += [_rough(shape)] * (shape.rows >= SMALL)
+    if shape.rows >= (FEW if shape.classify else SMALL):
         designs.append(_sparse(shape))
     sizes = [[20, 12]] * (shape.rows >= MEDIUM) + [[22], [16]] * (shape.rows >= SMALL) + [[10], [6]]
     smooth = next((hidden for hidden in sizes if shape.suits_lm(hidden)), None)
     if smooth and not shape.classify:
         designs.append(_bayesian(shape, smooth))
-    if shape.rows >= (FEW if shape.classify else MEDIUM):
+    if shape.rows >= MEDIUM:
         designs.append(_relu(shape, [64, 64]))
     return [*designs, _linear(shape)]
 
 
-def _radial(shape: Shape, halves: int = 3) -> Document:
+def _smooth(shape: Shape, differenced: bool = False) -> Document:
     """The best for few rows, and for smooth functions."""
-    units = min(shape.rows, MEDIUM**2 // shape.rows, RADIAL_WEIGHTS // shape.features + 1)
-    radial = {"kind": "rbf", "units": units, "activation": {"name": "matern", "halves": halves}}
-    quadratic = [{"kind": "quadratic"}] * (
-        shape.features <= QUADRATIC_FEATURES and not shape.lagged
-    )
-    network = {"layers": [radial, *quadratic, {}], "connections": "parallel"}
-    return {"network": network, "training": SOLVED}
+    quadratic = shape.features <= QUADRATIC_FEATURES and not shape.lagged
+    layers = [_radial(shape, halves=5), *[{"kind": "quadratic"}] * quadratic, {}]
+    return _solved(layers, baseline=shape.last_values, differenced=differenced)
+
+
+def _root(shape: Shape) -> Document:
+    """On a square root, effects that multiply are nearer to effects that add."""
+    output = {"activation": {"name": "signed_square", "offset": shape.root_offset}}
+    return _solved([_radial(shape, halves=5), output])
+
+
+def _rough(shape: Shape) -> Document:
+    """Units with a sharp peak follow kinks and recall rows that come again, but not outliers."""
+    return _solved([_radial(shape, halves=1), {}], outlying=2.5)
 
 
 def _linear(shape: Shape) -> Document:
     """Ridge regression, or logistic regression where LM can afford it."""
     if shape.classify and shape.suits_lm([]):
         return _bayesian(shape, [])
-    return {"network": {"hidden": []}, "training": SOLVED}
+    return _solved([{}], baseline=shape.last_values, differenced=bool(shape.last_values))
+
+
+def _radial(shape: Shape, halves: int) -> Document:
+    units = min(shape.rows, MEDIUM**2 // shape.rows, RADIAL_WEIGHTS // shape.features + 1)
+    return {"kind": "rbf", "units": units, "activation": {"name": "matern", "halves": halves}}
+
+
+def _solved(layers: list[Document], **parameters: object) -> Document:
+    network = {"layers": layers, "connections": "parallel" if len(layers) > 1 else "chain"}
+    given = {key: value for key, value in parameters.items() if value is not None}
+    return {"network": network, "training": {"optimizer": {"name": "evidence", **given}}}
 
 
 def _bayesian(shape: Shape, hidden: list[int]) -> Document:

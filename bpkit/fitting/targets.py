@@ -25,6 +25,8 @@ CLEAR_GAIN = 0.3
 """In log-likelihood for each row."""
 MOST_LOG_NOISE = 0.8
 """With errors larger than this in its logarithm, a typical value is far below the mean."""
+LEAST_SKEW, MOST_OFFSET = 0.3, 5
+"""Further from zero, a square root is nearly a straight line."""
 
 
 def with_target_choices(spec: Spec, dataset: Dataset, train: Array, registry: Registry) -> Spec:
@@ -52,6 +54,19 @@ def with_target_choices(spec: Spec, dataset: Dataset, train: Array, registry: Re
             standard = Transform(registry.get(PREPROCESSOR, "standard")())
             preprocess = attrs.evolve(preprocess, targets=(*logs, standard))
     return attrs.evolve(spec, preprocess=preprocess)
+
+
+def root_offset(y: Array) -> float | None:
+    """Of `signed_square`, if some target is skewed and none is negative: the most that any one's
+    zero lies below its mean, in standard deviations."""
+    low, high = np.nanmin(y, axis=0), np.nanmax(y, axis=0)
+    if (low < 0).any() or (low == high).any():
+        return None
+    y = y / high
+    mean, spread = np.nanmean(y, axis=0), np.nanstd(y, axis=0)
+    skewed = np.nanmean(((y - mean) / spread) ** 3, axis=0).max() > LEAST_SKEW
+    offset = float((mean / spread).max())
+    return offset if skewed and offset < MOST_OFFSET else None
 
 
 def prediction_bounds(preprocess: Preprocess, columns: Columns) -> Array | None:

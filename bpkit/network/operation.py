@@ -40,6 +40,11 @@ class Operation(ABC):
         return self.units
 
     @property
+    def powers(self) -> Array:
+        """If its net inputs are products of what it reads, a row of exponents for each."""
+        return np.zeros((0, self.inputs))
+
+    @property
     @abstractmethod
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of its parameters, in their order in the weight vector."""

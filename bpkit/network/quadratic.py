@@ -23,6 +23,10 @@ class Quadratic(Operation):
         return self.inputs * (self.inputs + 1) // 2
 
     @property
+    def powers(self) -> Array:
+        return np.eye(self.inputs)[np.array(np.triu_indices(self.inputs))].sum(axis=0)  # type: ignore[no-any-return]
+
+    @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {}
 

@@ -33,6 +33,10 @@ class Activation(ABC):
     def backward(self, z: Array, out: Array, upstream: Array) -> Array:
         """The chain rule: the derivative by `z`, from `upstream`, the derivative by `out`."""
 
+    def inverse(self, out: Array) -> Array | None:
+        """The net input that gives `out`, if every output has exactly one."""
+        return None
+
     @property
     def slope(self) -> float | None:
         """α, if that is a slope."""

@@ -47,6 +47,8 @@ def check_activation(activation: object) -> None:
         f.role == "threshold" or close(got, _slopes(lambda v: f.apply(v) * upstream, z), TOLERANCE),
         "has a `backward` that is not `upstream` times the derivative of `apply`.",
     )
+    back = subject.call(f.inverse, out=out)
+    subject.require(back is None or close(back, z, 1e-6), "has an `inverse` that is not one.")
     if f.alpha_is_slope:
         subject.require(
             hasattr(f, "alpha")

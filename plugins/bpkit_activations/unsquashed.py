@@ -22,6 +22,9 @@ class Linear(Activation):
     def backward(self, z: Array, out: Array, upstream: Array) -> Array:
         return upstream
 
+    def inverse(self, out: Array) -> Array:
+        return out
+
 
 @attrs.frozen
 class Exp(Activation):
@@ -35,6 +38,24 @@ class Exp(Activation):
 
     def backward(self, z: Array, out: Array, upstream: Array) -> Array:
         return out * upstream
+
+
+@attrs.frozen(kw_only=True)
+class SignedSquare(Activation):
+    """x·|x| − offset. As the output, it has the network learn the root of a skewed target."""
+
+    name: ClassVar[str] = "signed_square"
+
+    offset: float = param(default=0.0, doc="How far below zero the scaled target's own zero lies.")
+
+    def apply(self, z: Array) -> Array:
+        return z * abs(z) - self.offset  # type: ignore[no-any-return]
+
+    def backward(self, z: Array, out: Array, upstream: Array) -> Array:
+        return 2 * abs(z) * upstream
+
+    def inverse(self, out: Array) -> Array:
+        return np.sign(out + self.offset) * np.sqrt(abs(out + self.offset))
 
 
 @attrs.frozen(kw_only=True)

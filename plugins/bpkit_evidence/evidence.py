@@ -4,7 +4,19 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from bpkit.plugin import Array, Context, Objective, SpecError, State, Step, param, reason
+from bpkit.plugin import (
+    Activation,
+    Array,
+    Context,
+    Objective,
+    SpecError,
+    State,
+    Step,
+    param,
+    reason,
+)
+from bpkit_evidence.baseline import given_weights, linear_law
+from bpkit_evidence.covariance import Basis
 from bpkit_evidence.ridge import ridge
 from bpkit_evidence.targets import Solution, TargetGroup, log_odds, target_groups
 
@@ -23,6 +35,9 @@ class Evidence:
     training rows, and the evidence also sets its width along each input. P then holds the units'
     outputs at the centres, which makes the network the mean of a Gaussian process.
 
+    A `baseline` is first corrected by ridge regression, and hidden units fit only what that leaves.
+    So a series can start from its last value, and its trend goes on beyond the training rows.
+
     Classes are fitted as numbers. The outputs are then scaled to log-odds that suit rows left out.
     """
 
@@ -31,38 +46,72 @@ class Evidence:
     default_epochs: ClassVar[int] = 1
     patience: ClassVar[None] = None
 
-    steps: int = param(default=22, ge=0, le=1000, doc="Steps of the search for an rbf's widths.")
+    steps: int = param(default=20, ge=0, le=1000, doc="The most steps to find an rbf's widths.")
+    outlying: float | None = param(
+        default=None,
+        ge=1,
+        doc="After an rbf, rows with errors beyond this many standard deviations count for less.",
+    )
+    baseline: tuple[tuple[float, ...], ...] | None = param(
+        default=None,
+        doc="Targets x inputs: the weights of a first guess. Any that are left out are 0.",
+    )
+    differenced: bool = param(
+        default=False, doc="Whether the inputs of that guess are kept out of its corrections."
+    )
 
     def init(self, objective: Objective, w: Array, context: Context) -> State:
-        output = objective.layers(w)[-1].activation
-        fits = output.name == "linear" if objective.squared else output.gives_probabilities
+        last = objective.layers(w)[-1]
+        output, squared = last.activation, objective.squared
+        fits = output.inverse(np.zeros(1)) is not None if squared else output.gives_probabilities
         if not fits or not objective.layout.parts[-1]:
             raise SpecError(
                 "training: evidence solves the last layer, so that layer must not be frozen, and "
-                "must be linear, or give probabilities for cross_entropy."
+                "must be linear or signed_square, or give probabilities for cross_entropy."
+            )
+        if self.baseline is not None and not (squared and 0 in last.operation.reads):
+            raise SpecError(
+                "training: evidence's baseline needs numbers as targets, and a last layer that "
+                'reads the inputs. Set network.connections to "skip", or remove it.'
             )
         return {}
 
     def step(self, objective: Objective, w: Array, state: State, context: Context) -> Step:
         w, samples, classes = w.copy(), objective.samples, not objective.squared
         layers = objective.layers(w)
-        counts = np.ones(objective.rows) if samples.weights is None else samples.weights
-        groups = list(target_groups(samples.y, counts, classes))
         first, last = layers[0], layers[-1]
+        counts = np.ones(objective.rows) if samples.weights is None else samples.weights
+        x, y = samples.x, samples.y if classes else last.activation.inverse(samples.y)
+        law, readable = np.zeros((x.shape[1], y.shape[1])), np.ones(x.shape[1], np.bool_)
+        if self.baseline is not None:
+            law = given_weights(self.baseline, *law.shape)
+            readable[law.any(axis=1)] = not self.differenced
+            if len(layers) > 1:
+                law += linear_law(x * readable, y - x @ law, counts)
+            x, y = x * readable, y - x @ law
+        groups = list(target_groups(y, counts, classes))
         beside = all(layer.operation.reads == (0,) for layer in layers[:-1])
         if first.operation.radial and beside and objective.layout.parts[0]:
-            solutions = self._radial(layers, samples.x, groups, classes, context.rng)
+            solutions = self._radial(layers, x, groups, classes, context.rng)
+            first.parameters["scales"][~readable] = 0
         else:
             features = objective.last_inputs(w)
+            if not readable.all():
+                features = np.hstack([x, features[:, x.shape[1] :]])
             solutions = [ridge(features[group.rows], group, classes) for group in groups]
         last.weights[:], last.biases[:] = 0, 0
         for group, solution in zip(groups, solutions, strict=True):
             scale, offset = group.spread, group.mean
             if solution.left_out is not None:
                 scale, offset = log_odds(group, solution.left_out)
+            elif not classes:
+                wanted = samples.y[np.ix_(group.rows, group.columns)]
+                offset = offset + _shift(last.activation, wanted, scale * solution.errors, group)
             slope = last.activation.slope or 1
             last.weights[:, group.columns] = scale * solution.weights / slope
             last.biases[group.columns] = (scale * solution.biases + offset) / slope
+        if law.any():
+            last.weights[: len(law)] += law
         return Step(w, state, stop=reason(True, "the last layer is solved"))
 
     def _radial(
@@ -77,29 +126,39 @@ class Evidence:
         from bpkit_evidence.process import Process  # SciPy is slow to import.
 
         radial, *others, last = layers
-        values = [x] * (0 in last.operation.reads)
-        values += [layer.activation.apply(layer.net_input(x.T)).T for layer in others]
-        sizes = [float(np.sqrt(each.var(axis=0).sum())) or 1.0 for each in values]
-        features = [(v - v.mean(axis=0)) / size for v, size in zip(values, sizes, strict=True)]
-        read = _most_related(x, groups)
-        process = Process(radial.activation, x[:, read], features)
-        scales, variances = process.tuned(groups, self.steps, rng)
-        units = radial.operation.units
+        read, skips = _most_related(x, groups), 0 in last.operation.reads
+        # A rare flag lies many standard deviations out, and should count no more than a common one.
+        reaches = np.maximum(np.ptp(x[:, read], axis=0) / 4, 1)
+        terms = [Basis.of(x, read, np.eye(len(read)), reaches) for _ in range(skips)]
+        for layer in others:
+            values = layer.activation.apply(layer.net_input(x.T)).T
+            powers = layer.operation.powers[:, read]
+            terms.append(Basis.of(values, np.arange(len(powers)), powers, reaches))
+        process = Process(radial.activation, x[:, read], reaches, terms)
+        tuned = process.tuned(groups, self.steps, self.outlying, classes, rng)
+        units, solutions = radial.operation.units, []
         centres = np.sort(rng.permutation(len(x))[:units])
         radial.parameters["centres"][:] = x[np.resize(centres, units)].T
-        radial.parameters["scales"][:] = np.bincount(read, scales, x.shape[1])
-        divisors = np.repeat(sizes, [each.shape[1] for each in values])[:, None]
-        means = np.concatenate([[], *(each.mean(axis=0) for each in values)])
-        before, solutions = x.shape[1] * (0 in last.operation.reads), []
-        for group, own in zip(groups, variances, strict=True):
-            solution = process.solved(group, centres, scales, own, classes)
+        radial.parameters["scales"][:] = np.bincount(read, tuned[0][1].scales, x.shape[1])
+        for group, at in tuned:
+            solution = process.solved(group, centres, at, classes)
             by_units, rest = np.split(solution.weights, [len(centres)])
             # Units beyond one for each row repeat a centre, and get no weight.
             by_units = np.pad(by_units, [(0, units - len(centres)), (0, 0)])
-            rest = rest / divisors
-            weights = np.insert(rest, [before] * units, by_units, axis=0)
-            solutions.append(Solution(weights, solution.biases - means @ rest, solution.left_out))
+            weights = np.insert(rest, [x.shape[1] * skips] * units, by_units, axis=0)
+            solutions.append(attrs.evolve(solution, weights=weights))
         return solutions
+
+
+def _shift(output: Activation, targets: Array, errors: Array, group: TargetGroup) -> Array:
+    """Of the net input, so that the mean output is the mean target. It is one of Newton's steps.
+
+    A fit that discounts outliers, or is made on a square root, gives typical values instead.
+    """
+    z = output.inverse(targets) - errors
+    out = output.apply(z)
+    slopes = group.weights @ output.backward(z, out, np.ones_like(z))
+    return group.weights @ (targets - out) / np.where(slopes > 0, slopes, np.inf)  # type: ignore[no-any-return]
 
 
 def _most_related(x: Array, groups: Sequence[TargetGroup]) -> Array:

@@ -34,8 +34,8 @@ def ridge(features: Array, group: TargetGroup, classes: bool) -> Solution:
     inverses = 1 / (values[:, None] + decays[cost.argmin(axis=0), 0])
 
     weights = a.T @ (u @ (inverses * along))
-    left_out = None
+    errors, left_out = (y - a @ weights) / roots, None
     if classes:
         leverage = u**2 @ (values[:, None] * inverses) + counts[:, None] / counts.sum()
-        left_out = group.y - (y - a @ weights) / roots / np.maximum(1 - leverage, 1e-12)
-    return Solution(weights, -mean @ weights, left_out)
+        left_out = group.y - errors / np.maximum(1 - leverage, 1e-12)
+    return Solution(weights, -mean @ weights, errors, left_out)

@@ -10,6 +10,8 @@ from bpkit.plugin import Array
 MOST_APART = 6
 """With more targets, those with the same rows share their variances, to save time."""
 NEWTON_STEPS = 25
+CLASS_NOISE = 0.02
+"""The least, as a share of the variance. No smooth function gives exact ones and zeros."""
 
 
 @attrs.frozen(eq=False)
@@ -25,6 +27,7 @@ class TargetGroup:
     spread: float
     freedom: int
     """How many of the targets are independent. The shares of classes add up to 1."""
+    least_noise: float
 
 
 @attrs.frozen(eq=False)
@@ -33,6 +36,8 @@ class Solution:
 
     weights: Array
     biases: Array
+    errors: Array
+    """Each row's target, less its output."""
     left_out: Array | None
     """For classes: each row's output, had the last layer been solved without that row."""
 
@@ -49,7 +54,8 @@ def target_groups(y: Array, weights: Array, classes: bool) -> Iterator[TargetGro
         mean, freedom = counts @ own / counts.sum(), max(1, len(columns) - classes)
         spread = float(np.sqrt((counts @ (own - mean) ** 2).sum() / counts.sum() / freedom)) or 1.0
         scaled = (own - mean) / spread
-        yield TargetGroup(np.array(columns), rows, scaled, counts, mean, spread, freedom)
+        noise = CLASS_NOISE * classes
+        yield TargetGroup(np.array(columns), rows, scaled, counts, mean, spread, freedom, noise)
 
 
 def log_odds(group: TargetGroup, left_out: Array) -> tuple[float, Array]:

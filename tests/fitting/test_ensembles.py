@@ -79,9 +79,9 @@ def test_a_blend_weights_designs_and_drops_one_that_diverges():
 @pytest.mark.parametrize("seed", range(5))
 def test_blend_shares_come_near_the_best_of_all_shares(seed):
     rng = np.random.default_rng(seed)
-    errors = rng.normal(size=(3, 200, 2)) * rng.uniform(0.3, 2, (3, 1, 1))
-    errors += rng.normal(size=(200, 2))
-    row_weights = rng.uniform(0, 3, 200)
+    errors = rng.normal(size=(3, 2000, 2)) * rng.uniform(0.3, 2, (3, 1, 1))
+    errors += rng.normal(size=(2000, 2))
+    row_weights = rng.uniform(0, 3, 2000)
 
     def loss(shares):
         return row_weights @ (np.tensordot(shares, errors, 1) ** 2).sum(axis=1)
@@ -99,11 +99,17 @@ def test_blend_shares_count_the_rows_weights():
     assert blend_shares(errors, np.tile([3.0, 1.0], 500)).tolist() == [0.75, 0.25]
 
 
-def test_few_rows_give_more_even_shares_but_none_to_a_far_worse_design():
-    errors = np.array([[1.0, -1.0] * 4, [1.3, -1.1] * 4, [9.0, -9.0] * 4])[:, :, None]
+def test_few_rows_favour_the_first_design_and_give_none_to_a_far_worse_one():
+    errors = np.array([[1.3, -1.1] * 4, [1.0, -1.0] * 4, [20.0, -20.0] * 4])[:, :, None]
     few, many = blend_shares(errors, None), blend_shares(np.tile(errors, (1, 100, 1)), None)
-    assert many.tolist() == [1, 0, 0]
+    assert many.tolist() == [0, 1, 0]
     assert few[0] > few[1] > 0.25 > few[2] == 0
+
+
+def test_one_wild_row_does_not_decide_the_shares():
+    errors = np.array([[1.0, -1.0] * 100, [2.0, -2.0] * 100])[:, :, None]
+    errors[:, 0] = [[60], [40]]
+    assert blend_shares(errors, None)[0] > 0.9
 
 
 def test_a_refitted_design_is_saved_as_one_network_that_saw_every_row():

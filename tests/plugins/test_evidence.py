@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
+from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import BayesianRidge
 
 import bpkit
 from bpkit_activations import Matern
-from bpkit_evidence.process import Block, Process
+from bpkit_evidence.covariance import Basis, Hyperparameters
+from bpkit_evidence.likelihood import Block, Likelihood
+from bpkit_evidence.posterior import Posterior
+from bpkit_evidence.process import Process
 from bpkit_evidence.ridge import ridge
 from bpkit_evidence.targets import target_groups
 from tests.using import fit, refusal
@@ -22,7 +26,16 @@ Y = np.sin(2 * X[:, :1]) + X[:, 1:2] + RNG.normal(0, 0.1, (40, 1))
 COUNTS = RNG.uniform(0.5, 2, 40)
 SCALES, VARIANCES = np.array([0.8, 0.3, 0.1]), np.array([1.5, 0.4, 0.05])
 (GROUP,) = target_groups(Y, COUNTS, classes=False)
-PROCESS = Process(Matern(halves=3), X, [X])
+AT = Hyperparameters(np.zeros(3), SCALES, VARIANCES)
+INPUTS = Basis(X, np.zeros(3), np.ones(3), np.arange(3), np.eye(3))
+PROCESS = Process(Matern(halves=3), X, np.ones(3), [INPUTS])
+# Two products of inputs, and one feature that is not.
+MIXED = Basis(
+    np.column_stack([X[:, 0] * X[:, 1], X[:, 2] ** 2, np.tanh(X[:, 0])]),
+    *(np.zeros(3), np.ones(3), np.arange(2), np.array([[1, 1, 0], [0, 0, 2]])),
+)
+BLOCK = Block.of(PROCESS.profile, X, [MIXED], GROUP)
+LOGS = np.r_[0.3, -0.5, 0.2, 0.1, np.log(VARIANCES)]
 
 
 def kernel(scales, variances):
@@ -30,9 +43,10 @@ def kernel(scales, variances):
     return radial + variances[1] * kernels.DotProduct(1e-9) + 1
 
 
-def fitted(X, y, network, **spec):
-    spec = {"network": network, "training": {"optimizer": "evidence"}, **spec}
-    return fit(X, y, {"data": {"split": {"validation": 0}}} | spec).model
+def fitted(X, y, network, preprocess=None, **parameters):
+    spec = {"network": network, "training": {"optimizer": {"name": "evidence", **parameters}}}
+    spec |= {"data": {"split": {"validation": 0}}, "preprocess": preprocess or {}}
+    return fit(X, y, spec).model
 
 
 def radial(units):
@@ -40,22 +54,54 @@ def radial(units):
     return {"layers": [layer, {}], "connections": "skip"}
 
 
+def hyperparameters(logs):
+    return Hyperparameters(logs[:3], SCALES * np.exp(logs[:3] + logs[3]), np.exp(logs[4:]))
+
+
+def covariance(logs):
+    at, (r0, r1, r2) = hyperparameters(logs), np.exp(logs[:3])
+    features = MIXED.features * [r0 * r1, r2**2, 1]
+    units = kernels.Matern(1 / at.scales, nu=1.5)(X)
+    terms = [units, features @ features.T, np.diag(1 / COUNTS)]
+    return np.tensordot(at.variances, terms, 1) + 1
+
+
+def slopes(function, at):
+    return np.array([(function(at + h) - function(at - h)) / 2e-5 for h in 1e-5 * np.eye(len(at))])
+
+
 def test_the_gradient_is_that_of_the_evidence():
     def cost(logs):
-        scales, variances = np.split(np.exp(logs), 2)
-        covariance = kernel(scales, variances)(X) + np.diag(variances[2] / COUNTS)
-        return -multivariate_normal(cov=covariance).logpdf(Y[:, 0])
+        return -multivariate_normal(cov=covariance(logs)).logpdf(GROUP.y[:, 0])
 
-    block = Block(X, (X @ X.T).reshape(1, -1), Y, COUNTS, 1)
-    at = np.log([*SCALES, *VARIANCES])
-    expected = [(cost(at + h) - cost(at - h)) / 2e-5 for h in 1e-5 * np.eye(6)]
-    value, *gradient = block.cost(PROCESS.profile, SCALES, VARIANCES)
-    assert_allclose(value + 20 * np.log(2 * np.pi), cost(at), rtol=1e-4)
-    assert_allclose(np.concatenate(gradient), expected, rtol=1e-3)
+    likelihood = Likelihood(BLOCK, hyperparameters(LOGS))
+    assert_allclose(likelihood.cost + 20 * np.log(2 * np.pi), cost(LOGS), rtol=1e-4)
+    assert_allclose(likelihood.derivatives()[0], slopes(cost, LOGS), rtol=1e-3)
+
+
+def test_the_curvature_is_the_average_information():
+    k = covariance(LOGS)
+    moves = slopes(covariance, LOGS) @ np.linalg.solve(k, GROUP.y[:, 0])
+    curvature = Likelihood(BLOCK, hyperparameters(LOGS)).derivatives()[1]
+    assert_allclose(curvature, moves @ np.linalg.solve(k, moves.T) / 2, rtol=1e-3)
+
+
+def test_the_search_ends_near_the_peak_that_scipy_finds():
+    posterior = Posterior([[BLOCK]], np.eye(3), 0.5, SCALES, VARIANCES)
+    best = minimize(lambda p: posterior.peak(0, p)[0], np.zeros(7)).fun
+    assert posterior.peak(0)[0] - 5 > best + 0.5 > posterior.peak(20)[0]
+
+
+def test_a_row_is_judged_by_what_the_others_predict_for_it():
+    k, others = covariance(LOGS), np.arange(1, 40)
+    weights = np.linalg.solve(k[1:, 1:], k[others, 0])
+    error, variance = GROUP.y[0, 0] - weights @ GROUP.y[1:, 0], k[0, 0] - weights @ k[others, 0]
+    squares, expected = Likelihood(BLOCK, hyperparameters(LOGS)).left_out()
+    assert_allclose([squares[0], expected[0]], [error**2, variance], rtol=1e-3)
 
 
 def test_the_weights_give_the_mean_of_a_gaussian_process():
-    solution = PROCESS.solved(GROUP, np.arange(40), SCALES, VARIANCES, classes=False)
+    solution = PROCESS.solved(GROUP, np.arange(40), AT, classes=False)
     read = np.hstack([kernels.Matern(1 / SCALES, nu=1.5)(NEW, X), NEW])
     peer = GaussianProcessRegressor(kernel(SCALES, VARIANCES), alpha=0.05 / COUNTS, optimizer=None)
     expected = peer.fit(X, GROUP.y).predict(NEW)
@@ -64,7 +110,7 @@ def test_the_weights_give_the_mean_of_a_gaussian_process():
 
 @pytest.mark.parametrize("count", [12, 38])
 def test_fewer_units_than_rows_are_penalised_by_their_own_kernel(count):
-    solution = PROCESS.solved(GROUP, np.arange(count), SCALES, VARIANCES, classes=False)
+    solution = PROCESS.solved(GROUP, np.arange(count), AT, classes=False)
     units = kernels.Matern(1 / SCALES, nu=1.5)(X, X[:count])
     read = np.column_stack([units, X, np.ones(40)])
     penalty = 0.05 * block_diag(units[:count] / 1.5, np.eye(3) / 0.4, 1)
@@ -74,7 +120,7 @@ def test_fewer_units_than_rows_are_penalised_by_their_own_kernel(count):
 
 @pytest.mark.parametrize("units", [40, 12])
 def test_a_row_left_out_gets_the_output_that_it_would_with_no_weight(units):
-    arguments = np.arange(units), SCALES, VARIANCES
+    arguments = np.arange(units), AT
     left_out = PROCESS.solved(GROUP, *arguments, classes=True).left_out
     (lighter,) = target_groups(Y, COUNTS.copy(), classes=False)
     lighter.weights[5] = 1e-12
@@ -133,3 +179,60 @@ def test_of_very_many_inputs_the_units_read_those_related_to_the_target():
 def test_a_squashed_output_is_refused():
     network = {"layers": [{"activation": "tanh"}]}
     assert "must be linear" in refusal(fitted, X, Y, network, kind=bpkit.SpecError)
+
+
+UNSCALED = {"inputs": [], "targets": []}
+
+
+def test_outliers_count_for_less_but_the_mean_is_kept():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (150, 2))
+    truth = np.sin(2 * x[:, 0]) + x[:, 1]
+    y = truth + rng.normal(0, 0.05, 150) + 6 * (np.arange(150) < 4)
+    plain, robust = (fitted(x, y, radial(150), **own).predict(x) for own in ({}, {"outlying": 2.5}))
+    assert np.std(robust - truth) < 0.5 * np.std(plain - truth)
+    assert abs(robust.mean() - y.mean()) < 0.2 * (y - truth).mean()
+
+
+def test_a_signed_square_output_learns_the_root_and_predicts_the_mean():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 2, (2000, 2))
+    root = 1 + x @ [1, 0.5]
+    y = (root + rng.normal(0, 0.5, 2000)) ** 2 - 3
+    network = {"layers": [{"activation": {"name": "signed_square", "offset": 3}}]}
+    model = fitted(x, y, network, UNSCALED)
+    assert_allclose(model.networks[0].layers[0].weights[:, 0], [1, 0.5], atol=0.05)
+    assert abs(model.predict(x).mean() - y.mean()) < 0.01
+
+
+@pytest.mark.parametrize("network", [{"hidden": []}, radial(40)])
+def test_a_baseline_is_corrected_unless_it_is_differenced(network):
+    y = 1.5 * X[:, 0] + X[:, 1]
+    corrected, kept = (
+        fitted(X, y, network, UNSCALED, baseline=[[1]], differenced=differenced).jacobian(10 * NEW)
+        for differenced in (False, True)
+    )
+    assert_allclose(corrected[:, 0], np.tile([1.5, 1, 0], (40, 1)), atol=1e-3)
+    assert_allclose(kept[:, 0, 0], 1)
+
+
+@pytest.mark.parametrize(
+    ("network", "baseline", "words"),
+    [({"hidden": [3]}, [[1]], "reads the inputs"), ({"hidden": []}, [[1] * 4], "room for 1 x 3")],
+)
+def test_a_baseline_that_does_not_fit_the_network_is_refused(network, baseline, words):
+    assert words in refusal(fitted, X, Y, network, baseline=baseline, kind=bpkit.SpecError)
+
+
+def test_the_flags_of_a_category_have_nearly_one_width():
+    rng = np.random.default_rng(0)
+    kind, x = np.arange(90) % 6, rng.normal(size=(90, 2))
+    y = np.sin(2 * x[:, 0] + 2 * (kind == 0)) + rng.normal(0, 0.3, 90)
+    flags, scattered = np.eye(6)[kind], [0, 6, 1, 7, 2, 8, 3, 9, 4, 10, 5]
+    table = np.hstack([flags, x, rng.normal(size=(90, 3))])
+
+    def spread(order):
+        scales = fitted(table[:, order], y, radial(90)).networks[0].layers[0].parameters["scales"]
+        return np.ptp(np.log(scales[np.argsort(order)][:6]))
+
+    assert spread(list(range(11))) < spread(scattered)
