@@ -2,9 +2,9 @@
 
     python benchmarks/accuracy.py DATA_FOLDER
 
-The folder holds, at any depth, the tables that docs/accuracy.md names. The suite's peers are read
-from its peers.json, unless --rerun names them. Needs Linux, and the peers in
-benchmarks/requirements.txt.
+The folder holds, at any depth, the tables that docs/accuracy.md names. The peers' errors on the
+suite and on the tables of R's packages are recorded ones, unless --rerun names them. Needs Linux,
+and benchmarks/requirements.txt.
 """
 
 import argparse
@@ -101,10 +101,10 @@ def classification(name: str, folder: Path, peers: dict[str, Learner]) -> Iterat
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    names = ["suite", *REGRESSIONS, *CLASSIFICATIONS]
+    names = ["suite", "r_tables", *REGRESSIONS, *CLASSIFICATIONS]
     parser.add_argument("data", type=Path, help="where the tables are")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="the sets to run")
-    parser.add_argument("--tables", nargs="+", help="only these of the suite's tables")
+    parser.add_argument("--tables", nargs="+", help="only these of suite and r_tables")
     parser.add_argument(
         "--rerun", nargs="+", choices=suite.PEERS, default=[], help="peers to measure again"
     )
@@ -113,9 +113,15 @@ def main() -> None:
     warnings.simplefilter("ignore")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     threadpool_limits(1)
-    if "suite" in options.only:
-        folder = found(options.data, "peers.json").parent
-        suite.report(folder, options.tables, options.rerun, timed=not options.no_peers)
+    for name in filter(options.only.__contains__, names[:2]):
+        if name == "suite":
+            print(f"Targets for all: {suite.TARGETS}.\n")
+            entries = suite.in_folder(found(options.data, "peers.json").parent)
+        else:
+            entries = suite.in_r_packages()
+        chosen = (each for each in entries if not options.tables or each.name in options.tables)
+        suite.report(chosen, options.rerun, timed=not options.no_peers)
+        print()
     first = ["RMSE", "bpkit, all splits", "Target", "Covered", "Splits for the rest", "bpkit"]
     for row, table, peers, header in (
         (regression, REGRESSIONS, REGRESSORS, first),

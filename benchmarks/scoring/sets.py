@@ -37,9 +37,9 @@ def published(folder: Path, name: str) -> Problem:
     return Problem(*_table(folder, name), tests)
 
 
-def interleaved(folder: Path, name: str) -> Problem:
+def interleaved(frame: pd.DataFrame) -> Problem:
     """Row i is in fold i mod 5. From 1,000 rows, two folds are enough."""
-    inputs, targets = _table(folder, name)
+    inputs, targets = frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy()
     folds = range(5 if len(targets) < 1000 else 2)
     return Problem(inputs, targets, [np.arange(fold, len(targets), 5) for fold in folds])
 

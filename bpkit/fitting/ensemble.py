@@ -18,8 +18,8 @@ from bpkit.plugin import Array
 BLEND_STEPS = 20
 SHRINKAGE_ROWS = 20
 """With about this many rows, the usual shares count as much as what the errors say."""
-OUTLYING = 5
-"""A row counts half if its squared error, over all the designs, is this many times the mean."""
+OUTLYING = 0.1
+"""A row counts half if it has this share of all the designs' squared errors."""
 
 Starts: TypeAlias = list[list[int]]
 """A design's members, by their indices: folds x starts."""
@@ -109,7 +109,7 @@ def blend_shares(errors: Array, weights: Array | None) -> Array:
     designs, rows, _ = errors.shape
     # Otherwise one wild row would give the blend to whichever design came nearest to it by luck.
     squares = np.square(errors).mean(axis=(0, 2))
-    counts = 1 / (1 + squares / (OUTLYING * squares.mean() or 1))
+    counts = 1 / (1 + squares / (OUTLYING * squares.sum() or 1))
     weighted = errors * (counts if weights is None else counts * weights)[:, None]
     products = np.einsum("dro,ero->de", errors, weighted)
     departures = np.eye(designs) - (np.eye(designs)[0] + 1 / designs) / 2

@@ -16,13 +16,13 @@ from bpkit.spec.building import Builder
 from bpkit.spec.documents import Document
 from bpkit.spec.models import Design, Ensemble, Preprocess, Spec
 
-FEW, SMALL, MEDIUM, LARGE, HUGE = 30, 100, 3000, 20_000, 150_000
+FEW, SMALL, MEDIUM, MANY, LARGE, HUGE = 30, 100, 3000, 5000, 20_000, 150_000
 """Training rows at which the recipe changes."""
 WIDE = 2000
-"""With more features, only the designs that are solved are affordable."""
+"""With more features, only designs that are solved find the few that matter."""
 QUADRATIC_FEATURES, ROOT_ROWS = 20, 1000
 MOST_FACTORS, MOST_LEVELS, SETTINGS_PER_TERM = 10, 5, 3
-RADIAL_WEIGHTS = 1_000_000
+RADIAL_WEIGHTS, FEWEST_UNITS = 1_000_000, 500
 MOST_BINS, BINS_EACH, ROWS_PER_BIN = 640, 32, 8
 LM_SIDE = 450
 """The largest system, in weights or else residuals, that an ensemble solves at every step."""
@@ -129,7 +129,7 @@ def _bins(dataset: Dataset, train: Array) -> int:
 
 def _ensemble(shape: Shape, dataset: Dataset, train: Array, seed: int) -> Ensemble:
     # With many rows, a few networks that each see nearly all are enough.
-    folds = 5 if shape.rows < MEDIUM else 8 if shape.rows < LARGE else 16
+    folds = 5 if shape.rows < MANY else 8 if shape.rows < LARGE else 16
     if shape.lagged and shape.rows < MEDIUM:
         # A design may follow a trend between known stretches, so most folds should lie at an end.
         folds = 3
@@ -153,11 +153,13 @@ def _designs(shape: Shape) -> list[Document]:
     if shape.last_values and shape.features <= WIDE:
         designs.append(_smooth(shape, differenced=True))
     # A series leaves the range of its past, where only a linear term goes on.
-    if (shape.lagged and shape.rows < MEDIUM) or shape.features > WIDE:
+    if shape.lagged and shape.rows < MEDIUM:
         return [*designs, _linear(shape)]
     if not (shape.classify or shape.lagged):
         designs += [_root(shape)] * (shape.root_offset is not None and shape.rows < ROOT_ROWS)
-        designs += [_rough(shape)] * (shape.rows >= SMALL)
+        designs += [_rough(shape)] * (SMALL <= shape.rows < MANY)
+    if shape.features > WIDE:
+        return [*designs, _linear(shape)]
     if shape.rows >= (FEW if shape.classify else SMALL):
         designs.append(_sparse(shape))
     sizes = [[20, 12]] * (shape.rows >= MEDIUM) + [[22], [16]] * (shape.rows >= SMALL) + [[10], [6]]
@@ -171,8 +173,11 @@ def _designs(shape: Shape) -> list[Document]:
 
 def _smooth(shape: Shape, differenced: bool = False) -> Document:
     """The best for few rows, and for smooth functions."""
-    quadratic = shape.features <= QUADRATIC_FEATURES and not shape.lagged
-    layers = [_radial(shape, halves=5), *[{"kind": "quadratic"}] * quadratic, {}]
+    surface: Document = {"kind": "quadratic"}
+    if shape.features > QUADRATIC_FEATURES:
+        surface = {"kind": "products", "units": QUADRATIC_FEATURES}
+    curved = not shape.lagged and shape.features <= WIDE
+    layers = [_radial(shape, halves=5), *[surface] * curved, {}]
     return _solved(layers, baseline=shape.last_values, differenced=differenced)
 
 
@@ -195,7 +200,8 @@ def _linear(shape: Shape) -> Document:
 
 
 def _radial(shape: Shape, halves: int) -> Document:
-    units = min(shape.rows, MEDIUM**2 // shape.rows, RADIAL_WEIGHTS // shape.features + 1)
+    affordable = max(FEWEST_UNITS, MEDIUM**3 // shape.rows**2)
+    units = min(shape.rows, affordable, RADIAL_WEIGHTS // shape.features + 1)
     return {"kind": "rbf", "units": units, "activation": {"name": "matern", "halves": halves}}
 
 
@@ -222,6 +228,7 @@ def _sparse(shape: Shape) -> Document:
         layers.insert(0, {"kind": "bins", "units": shape.bins})
         training["freeze"], shrinkage = [0], [0, *shrinkage]
     training["optimizer"] |= {"name": "sparse_adam", "shrinkage": shrinkage}
+    training["optimizer"] |= {"rate": 0.02, "beta2": 0.95, "weight_decay": 0.1}
     return design
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from bpkit.network.bins import Bins
 from bpkit.network.dense import Dense
 from bpkit.network.operation import Layer, Operation
-from bpkit.network.quadratic import Quadratic
+from bpkit.network.quadratic import Products, Quadratic
 from bpkit.network.radial import RadialBasis
 from bpkit.plugin import Activation, Array, Layout
 
 OPERATIONS: dict[str, type[Operation]] = {
-    each.kind: each for each in (Dense, RadialBasis, Quadratic, Bins)
+    each.kind: each for each in (Dense, RadialBasis, Quadratic, Products, Bins)
 }
 Connections: TypeAlias = Literal["chain", "skip", "cascade", "parallel"]
 Alphas: TypeAlias = tuple[float | None, ...]

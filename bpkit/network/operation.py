@@ -41,7 +41,7 @@ class Operation(ABC):
 
     @property
     def powers(self) -> Array:
-        """If its net inputs are products of what it reads, a row of exponents for each."""
+        """If its net inputs are products, a row for each with the exponents of its factors."""
         return np.zeros((0, self.inputs))
 
     @property

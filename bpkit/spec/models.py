@@ -38,7 +38,8 @@ class LayerSpec:
     kind: LayerKind = param(
         default="dense",
         doc="dense is f(Wᵀa + b); rbf has radial-basis units; quadratic gives squares and "
-        "products; bins adds ramps between each input's quantiles.",
+        "products; products gives those of a few weighted sums; bins adds ramps between each "
+        "input's quantiles.",
     )
     units: int | None = param(
         default=None, ge=1, le=MOST_UNITS, doc="Needed for hidden layers; the targets set the last."

@@ -20,8 +20,8 @@ from bpkit_evidence.covariance import Basis
 from bpkit_evidence.ridge import ridge
 from bpkit_evidence.targets import Solution, TargetGroup, log_odds, target_groups
 
-MOST_WIDTHS = 500
-"""Of more inputs, the radial units read only those most related to the targets."""
+FEWEST_WIDTHS, MOST_WIDTHS = 120, 500
+"""Between these, the radial units read one input for every two rows: the most related ones."""
 
 
 @attrs.frozen(kw_only=True)
@@ -33,7 +33,8 @@ class Evidence:
     With no hidden layer this is ridge regression, and P = I (MacKay, 1992). Hidden layers stay as
     they are, except for an rbf layer between the inputs and the output. Its centres move to
     training rows, and the evidence also sets its width along each input. P then holds the units'
-    outputs at the centres, which makes the network the mean of a Gaussian process.
+    outputs at the centres, which makes the network the mean of a Gaussian process. A products
+    layer beside it is set to multiply the inputs that are most related to the targets.
 
     A `baseline` is first corrected by ridge regression, and hidden units fit only what that leaves.
     So a series can start from its last value, and its trend goes on beyond the training rows.
@@ -91,7 +92,9 @@ class Evidence:
             x, y = x * readable, y - x @ law
         groups = list(target_groups(y, counts, classes))
         beside = all(layer.operation.reads == (0,) for layer in layers[:-1])
-        if first.operation.radial and beside and objective.layout.parts[0]:
+        free = zip(layers, objective.layout.parts, strict=True)
+        movable = all(parts for layer, parts in free if layer.operation.kind in ("rbf", "products"))
+        if first.operation.radial and beside and movable:
             solutions = self._radial(layers, x, groups, classes, context.rng)
             first.parameters["scales"][~readable] = 0
         else:
@@ -126,14 +129,19 @@ class Evidence:
         from bpkit_evidence.process import Process  # SciPy is slow to import.
 
         radial, *others, last = layers
-        read, skips = _most_related(x, groups), 0 in last.operation.reads
+        ranked, skips = _most_related(x, groups), 0 in last.operation.reads
+        read = np.sort(ranked[: np.clip(len(x) // 2, FEWEST_WIDTHS, MOST_WIDTHS)])
         # A rare flag lies many standard deviations out, and should count no more than a common one.
         reaches = np.maximum(np.ptp(x[:, read], axis=0) / 4, 1)
         terms = [Basis.of(x, read, np.eye(len(read)), reaches) for _ in range(skips)]
         for layer in others:
+            powers = layer.operation.powers
+            if layer.operation.kind == "products":
+                layer.weights[:], chosen = 0, ranked[: layer.operation.units]
+                layer.weights[chosen, np.arange(len(chosen))] = 1
+                powers = powers @ layer.weights.T
             values = layer.activation.apply(layer.net_input(x.T)).T
-            powers = layer.operation.powers[:, read]
-            terms.append(Basis.of(values, np.arange(len(powers)), powers, reaches))
+            terms.append(Basis.of(values, np.arange(len(powers)), powers[:, read], reaches))
         process = Process(radial.activation, x[:, read], reaches, terms)
         tuned = process.tuned(groups, self.steps, self.outlying, classes, rng)
         units, solutions = radial.operation.units, []
@@ -162,11 +170,16 @@ def _shift(output: Activation, targets: Array, errors: Array, group: TargetGroup
 
 
 def _most_related(x: Array, groups: Sequence[TargetGroup]) -> Array:
-    """By the correlation of each input, and of its square, with the targets."""
-    if x.shape[1] <= MOST_WIDTHS:
-        return np.arange(x.shape[1])
-    relations = np.zeros(x.shape[1])
-    for values in (x, np.square(x - x.mean(axis=0))):
-        products = np.vstack([group.y.T @ values[group.rows] for group in groups])
-        relations += np.square(products).sum(axis=0) / (values.var(axis=0) + 1e-12)
-    return np.sort(np.argsort(-relations)[:MOST_WIDTHS])
+    """The inputs, in order of how they and their squares correlate with the targets.
+
+    An input that acts only in a product shows in the correlation of the two squares.
+    """
+    squares, relations = np.square(x - x.mean(axis=0)), np.zeros(x.shape[1])
+    for values, power in ((x, 1), (squares, 1), (squares, 2)):
+        variances = values.var(axis=0) + 1e-12
+        for group in groups:
+            # A few wild rows would otherwise choose the inputs.
+            y = group.y.clip(-2, 2) ** power
+            y = (y - y.mean(axis=0)) / (y.std() or 1)
+            relations += np.square(y.T @ values[group.rows]).sum(axis=0) / variances
+    return np.argsort(-relations, kind="stable")

@@ -56,6 +56,7 @@ HIDDEN = {
     "tanh-matern": ("chain", (Tanh(), Matern())),
     "parallel-matern-bins": ("parallel", (Matern(halves=3), "bins")),
     "matern-quadratic": ("chain", (Matern(halves=1), "quadratic")),
+    "tanh-products": ("chain", (Tanh(), "products")),
 }
 HEADS = {
     "linear-mse-1": (Linear(), "mse", 1),

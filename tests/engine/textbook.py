@@ -39,14 +39,16 @@ class Textbook:
         values, frozen = [self.x if x is None else x], self.frozen
         for index, layer in enumerate(self.architecture.operations):
             a, f = np.hstack([values[k] for k in layer.reads]), layer.activation
-            after = {"rbf": len(a.T), "bins": 2 * layer.units}.get(layer.kind, layer.units)
+            after = {"rbf": len(a.T), "bins": 2 * layer.units, "products": 0}
+            after = after.get(layer.kind, layer.units)
             cuts = np.cumsum([a.shape[1] * layer.units, after]) * (layer.kind != "quadratic")
             matrix, vector, _ = np.split(frozen if index in self.architecture.frozen else w, cuts)
             w = w if index in self.architecture.frozen else w[cuts[1] :]
             matrix, frozen = matrix.reshape(-1, layer.units), frozen[cuts[1] :]
             if layer.radial:
                 z = ((vector[:, None] * (a[:, :, None] - matrix)) ** 2).sum(axis=1)
-            elif layer.kind == "quadratic":
+            elif layer.kind in ("quadratic", "products"):
+                a = a @ matrix if layer.kind == "products" else a
                 z = np.column_stack([u * v for u, v in combinations_with_replacement(a.T, 2)])
             elif layer.kind == "bins":
                 lines, ramp = a @ matrix + vector[: layer.units], FUNCTIONS["relu"]
