@@ -41,7 +41,7 @@ class Matern(Activation):
         u = self._scaled_distance(z)
         if self.halves == 1:
             return np.exp(-u)
-        return (1 + u if self.halves == 3 else 1 + u + u * u / 3) * np.exp(-u)  # type: ignore[no-any-return]
+        return (1 + u if self.halves == 3 else 1 + u * (1 + u / 3)) * np.exp(-u)  # type: ignore[no-any-return]
 
     def backward(self, z: Array, out: Array, upstream: Array) -> Array:
         u = self._scaled_distance(z)
@@ -54,4 +54,4 @@ class Matern(Activation):
 
     def _scaled_distance(self, z: Array) -> Array:
         # At a centre, rounding may leave the square just below zero.
-        return np.sqrt(self.halves * np.maximum(z, 0))  # type: ignore[no-any-return]
+        return np.sqrt(self.halves * abs(z))  # type: ignore[no-any-return]

@@ -57,9 +57,3 @@ class Basis:
         spreads = np.full(len(self.means), np.sqrt(variance))
         spreads[self.products] *= np.exp(self.powers @ relevances)
         return spreads
-
-
-def squared_distances(z: Array, centres: Array) -> Array:
-    left = np.column_stack([-2 * z, np.vecdot(z, z), np.ones(len(z))])
-    right = np.column_stack([centres, np.ones(len(centres)), np.vecdot(centres, centres)])
-    return left @ right.T  # type: ignore[no-any-return]

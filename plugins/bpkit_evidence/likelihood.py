@@ -9,7 +9,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bpkit.plugin import Activation, Array
-from bpkit_evidence.covariance import Basis, Hyperparameters, squared_distances
+from bpkit_evidence.covariance import Basis, Hyperparameters
+from bpkit_evidence.matrices import lower_inverse, squared_distances
 from bpkit_evidence.targets import TargetGroup
 
 SINGLE_ROWS, SINGLE_NOISE = 60, 1e-4
@@ -48,21 +49,23 @@ class Likelihood:
             np.exp(term.powers @ at.relevances) * own
             for term, own in zip(block.terms, block.products, strict=True)
         ]
-        peaks = [1, *(np.vecdot(own, own).max() + 1 for own in products), 0]
+        sizes = [1, *(np.vdot(own, own) / len(z) + 1 for own in products), 0]
         # Single precision is twice as quick, and will do while the noise hides its rounding.
-        single = len(z) > SINGLE_ROWS and noise.min() > SINGLE_NOISE * (1 + at.variances @ peaks)
+        single = len(z) > SINGLE_ROWS and noise.min() > SINGLE_NOISE * (1 + at.variances @ sizes)
         dtype: Any = np.float32 if single else np.float64
         self.z, self.squares = z.astype(dtype), squared_distances(z, z).astype(dtype, copy=False)
         self.products = [own.astype(dtype, copy=False) for own in products]
-        self.grams = [block.profile.apply(self.squares)]
-        k = self.variances[0] * self.grams[0] + 1
-        for number, (own, fixed) in enumerate(zip(self.products, block.fixed_grams, strict=True)):
-            self.grams.append(own @ own.T.copy())
+        self.units = block.profile.apply(self.squares)
+        # One product gives every basis's part of K, and the 1.
+        scaled = (own * v**0.5 for own, v in zip(self.products, self.variances[1:], strict=False))
+        features = np.hstack([*scaled, np.ones((len(z), 1), dtype)])
+        k = features @ features.T.copy()
+        k += self.variances[0] * self.units
+        for variance, fixed in zip(self.variances[1:], block.fixed_grams, strict=False):
             if fixed is not None:
-                self.grams[-1] += fixed
-            k += self.variances[number + 1] * self.grams[-1]
+                k += variance * fixed
         k.flat[:: len(k) + 1] += noise
-        factorise, solve, self._invert = lapack.get_lapack_funcs(("potrf", "potrs", "potri"), (k,))
+        factorise, solve = lapack.get_lapack_funcs(("potrf", "potrs"), (k,))
         self._factor, singular = factorise(k.T, lower=True, overwrite_a=True)
         self.alpha, self.cost = solve(self._factor, group.y, lower=True)[0], np.inf
         if not singular:
@@ -71,7 +74,8 @@ class Likelihood:
 
     @functools.cached_property
     def inverse(self) -> Array:
-        half = self._invert(self._factor, lower=True, overwrite_c=True)[0]
+        multiply = lapack.get_lapack_funcs("lauum", (self._factor,))
+        half = multiply(lower_inverse(self._factor), lower=True, overwrite_c=True)[0]
         half.flat[:: len(half) + 1] /= 2
         return half + half.T  # type: ignore[no-any-return]
 
@@ -88,24 +92,32 @@ class Likelihood:
         information of Gilmour, Thompson and Cullis (1995).
         """
         block, z, sizes = self.block, self.z, np.vecdot(self.alpha.T, self.alpha.T)
-        w = block.group.freedom * self.inverse
-        w -= np.dot(self.alpha, self.alpha.T)
+        w = np.dot(-self.alpha, self.alpha.T)
+        w += self.inverse if block.group.freedom == 1 else block.group.freedom * self.inverse
         probes = np.argsort(sizes)[-MOST_PROBES:]
-        a = self.alpha.T[probes, :, None]
+        a, radial = self.alpha.T[probes, :, None], self.variances[0]
 
         # `sums` are Σ W∘∂K, and `moves` are ∂K·α.
-        radial = np.asarray(2 * self.variances[0] * (self.squares > SAME_PLACE), z.dtype)
-        slopes = block.profile.backward(self.squares, self.grams[0], radial)
-        both = w * slopes
-        input_sums = 2 * (both.sum(axis=1) @ (z * z) - (z * (both @ z)).sum(axis=0))
+        apart = (self.squares > SAME_PLACE).astype(z.dtype)
+        slopes = block.profile.backward(self.squares, self.units, apart)
         input_moves = z * (z * (slopes @ a) - 2 * (slopes @ (a * z))) + slopes @ (a * z * z)
-        sums, moves = [input_sums.sum()], [input_moves.sum(axis=-1, keepdims=True)]
-        for variance, gram in zip(self.variances[:-1], self.grams, strict=True):
-            sums.append(variance * np.vdot(w, gram))
-            moves.append(variance * (gram @ a))
-        for v, own, term in zip(self.variances[1:-1], self.products, block.terms, strict=True):
-            input_sums += 2 * v * (own * (w @ own)).sum(axis=0) @ term.powers
-            input_moves += 2 * v * (own * (a.mT @ own)) @ term.powers
+        input_moves *= 2 * radial
+        both = w * slopes
+        input_sums = 4 * radial * (both.sum(axis=1) @ (z * z) - (z * (both @ z)).sum(axis=0))
+        sums = [input_sums.sum(), radial * np.vdot(w, self.units)]
+        moves = [input_moves.sum(axis=-1, keepdims=True), radial * (self.units @ a)]
+        for v, own, term, fixed in zip(
+            self.variances[1:-1], self.products, block.terms, block.fixed_grams, strict=True
+        ):
+            own_sums, own_moves = v * (own * (w @ own)).sum(axis=0), own * (v * (a.mT @ own))
+            powers = 2 * term.powers.astype(z.dtype)
+            input_sums += own_sums @ powers
+            input_moves += own_moves @ powers
+            sums.append(own_sums.sum())
+            moves.append(own_moves.sum(axis=-1, keepdims=True))
+            if fixed is not None:
+                sums[-1] += v * np.vdot(w, fixed)
+                moves[-1] += v * (fixed @ a)
         noise = self.variances[-1] / block.group.weights
         moved = np.concatenate([input_moves, *moves, noise[:, None] * a], axis=-1, dtype=z.dtype)
         curvature = (moved.mT @ (self.inverse @ moved)).sum(axis=0)

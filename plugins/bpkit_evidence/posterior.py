@@ -13,6 +13,7 @@ RELEVANCE_FREEDOM = 2
 """A factor of relevance follows Student's t: most inputs are alike, and a few stand far apart."""
 LONGEST_STEP, LEAST_GAIN = 1.5, 0.001
 """In a logarithm, and in the logarithm of the posterior for each row."""
+LAST_STEP = 3
 
 
 @attrs.frozen(eq=False)
@@ -45,15 +46,19 @@ class Posterior:
         p, radius = np.zeros(size) if start is None else start, LONGEST_STEP
         cost, precisions, likelihoods = self._cost(p)
         moved, rows = True, sum(len(block.x) for group in self.blocks for block in group)
+        least = LEAST_GAIN * max(rows, 200)
         for _ in range(steps):
             if moved:
                 gradient, curvature = self._derivatives(p, precisions, likelihoods)
             step = _bounded_step(gradient, curvature, radius)
-            if not -gradient @ step > LEAST_GAIN * max(rows, 200):
+            if not (promised := -gradient @ step) > least:
                 break
             tried = self._cost(p + step)
             if moved := tried[0] < cost:
                 p, (cost, precisions, likelihoods) = p + step, tried
+                # The next step would gain less again.
+                if promised < LAST_STEP * least and radius == LONGEST_STEP:
+                    break
             radius = min(2 * radius, LONGEST_STEP) if moved else abs(step).max() / 3
         return cost, p
 

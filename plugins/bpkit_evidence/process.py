@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from bpkit.plugin import Activation, Array
-from bpkit_evidence.covariance import JITTER, Basis, Hyperparameters, squared_distances
+from bpkit_evidence.covariance import JITTER, Basis, Hyperparameters
 from bpkit_evidence.likelihood import Block, Likelihood
+from bpkit_evidence.matrices import lower_inverse, squared_distances
 from bpkit_evidence.posterior import Posterior
 from bpkit_evidence.targets import Solution, TargetGroup
 
@@ -52,7 +53,9 @@ class Process:
             usual.append(np.r_[0.002, [0.4] * terms, 0.02])
         factors, spread = _factors(self.x), CLASS_SPREAD if classes else NUMBER_SPREAD
         posteriors = [Posterior(blocks, factors, spread, scales, variances) for variances in usual]
-        peaks = ((*posterior.peak(steps), posterior) for posterior in posteriors)
+        # A rough fit is enough to tell the outliers.
+        first_steps = steps // 5 if outlying else steps
+        peaks = ((*posterior.peak(first_steps), posterior) for posterior in posteriors)
         _, p, posterior = min(peaks, key=lambda peak: peak[0])
         if outlying:
             found = zip(groups, orders, posterior.hyperparameters(p), strict=True)
@@ -81,14 +84,19 @@ class Process:
             others = np.hstack([units.T, others])
         # The system has an equation for each row, or else for each weight if those are fewer.
         if exact or len(rows) <= others.shape[1]:
-            k = others @ others.T
-            k += self._kernel(z[rows], z[rows], radial) if exact else 0
+            # Only one triangle is read.
+            k, own = np.zeros((len(rows), len(rows))), z[rows]
+            for start in range(0, len(k), KERNEL_ROWS):
+                part = slice(start, start + KERNEL_ROWS)
+                k[part, start:] = others[part] @ others[start:].T
+                if exact:
+                    k[part, start:] += self._kernel(own[part], own[start:], radial)
             k.flat[:: len(k) + 1] += noise
             factor = cholesky(k.T, lower=True, overwrite_a=True, check_finite=False)
             alpha = cho_solve((factor, True), group.y, check_finite=False)
             rest, errors = others.T @ alpha, noise[:, None] * alpha
             if classes:
-                inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+                inverse = lower_inverse(factor)
                 left_out = group.y - alpha / np.vecdot(inverse.T, inverse.T)[:, None]
         else:
             a, y = others.T / np.sqrt(noise), group.y / np.sqrt(noise)[:, None]
