@@ -39,19 +39,25 @@ class Matern(Activation):
 
     def apply(self, z: Array) -> Array:
         u = self._scaled_distance(z)
-        if self.halves == 1:
-            return np.exp(-u)
-        return (1 + u if self.halves == 3 else 1 + u * (1 + u / 3)) * np.exp(-u)  # type: ignore[no-any-return]
+        out = np.exp(-u)
+        if self.halves > 1:
+            out *= self._polynomial(u)
+        return out
 
     def backward(self, z: Array, out: Array, upstream: Array) -> Array:
         u = self._scaled_distance(z)
         if self.halves == 1:
             # At its centre the unit has a peak, whose slope is taken as zero.
             return -out * u / (2 * u * u + 1e-14) * upstream  # type: ignore[no-any-return]
-        if self.halves == 3:
-            return -1.5 * out / (1 + u) * upstream  # type: ignore[no-any-return]
-        return -5 / 6 * (1 + u) * np.exp(-u) * upstream  # type: ignore[no-any-return]
+        slopes = (-1.5 if self.halves == 3 else -5 / 6 - 5 / 6 * u) * out
+        slopes /= self._polynomial(u)
+        return slopes * upstream
+
+    def _polynomial(self, u: Array) -> Array:
+        return 1 + (u if self.halves == 3 else u * (1 + u / 3))
 
     def _scaled_distance(self, z: Array) -> Array:
         # At a centre, rounding may leave the square just below zero.
-        return np.sqrt(self.halves * abs(z))  # type: ignore[no-any-return]
+        u = abs(z)
+        u *= self.halves
+        return np.sqrt(u, out=u)  # type: ignore[no-any-return]

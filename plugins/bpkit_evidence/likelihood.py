@@ -77,7 +77,7 @@ class Likelihood:
         multiply = lapack.get_lapack_funcs("lauum", (self._factor,))
         half = multiply(lower_inverse(self._factor), lower=True, overwrite_c=True)[0]
         half.flat[:: len(half) + 1] /= 2
-        return half + half.T  # type: ignore[no-any-return]
+        return half.T + half  # type: ignore[no-any-return]
 
     def left_out(self) -> tuple[Array, Array]:
         """Each row's squared error when the others predict it, and the one that they expect."""
@@ -102,14 +102,14 @@ class Likelihood:
         slopes = block.profile.backward(self.squares, self.units, apart)
         input_moves = z * (z * (slopes @ a) - 2 * (slopes @ (a * z))) + slopes @ (a * z * z)
         input_moves *= 2 * radial
-        both = w * slopes
+        both = np.multiply(w, slopes, out=slopes)
         input_sums = 4 * radial * (both.sum(axis=1) @ (z * z) - (z * (both @ z)).sum(axis=0))
         sums = [input_sums.sum(), radial * np.vdot(w, self.units)]
         moves = [input_moves.sum(axis=-1, keepdims=True), radial * (self.units @ a)]
         for v, own, term, fixed in zip(
             self.variances[1:-1], self.products, block.terms, block.fixed_grams, strict=True
         ):
-            own_sums, own_moves = v * (own * (w @ own)).sum(axis=0), own * (v * (a.mT @ own))
+            own_sums, own_moves = v * np.einsum("rf,rf->f", own, w @ own), own * (v * (a.mT @ own))
             powers = 2 * term.powers.astype(z.dtype)
             input_sums += own_sums @ powers
             input_moves += own_moves @ powers

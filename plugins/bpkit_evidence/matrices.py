@@ -1,7 +1,7 @@
 """Two matrix computations that a Gaussian process repeats often."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from bpkit.plugin import Array
 
@@ -20,5 +20,7 @@ def lower_inverse(lower: Array) -> Array:
     inverse = np.zeros_like(lower)
     first = inverse[:half, :half] = lower_inverse(lower[:half, :half])
     second = inverse[half:, half:] = lower_inverse(lower[half:, half:])
-    inverse[half:, :half] = second @ (lower[half:, :half] @ -first)
+    multiply = blas.get_blas_funcs("trmm", (lower,))
+    corner = multiply(-1, first, lower[half:, :half], side=1, lower=True)
+    inverse[half:, :half] = multiply(1, second, corner, lower=True, overwrite_b=True)
     return inverse

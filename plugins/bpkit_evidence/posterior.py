@@ -14,6 +14,7 @@ RELEVANCE_FREEDOM = 2
 LONGEST_STEP, LEAST_GAIN = 1.5, 0.001
 """In a logarithm, and in the logarithm of the posterior for each row."""
 LAST_STEP = 3
+"""A step that promises less than this many times the least gain ends the search."""
 
 
 @attrs.frozen(eq=False)
@@ -56,7 +57,6 @@ class Posterior:
             tried = self._cost(p + step)
             if moved := tried[0] < cost:
                 p, (cost, precisions, likelihoods) = p + step, tried
-                # The next step would gain less again.
                 if promised < LAST_STEP * least and radius == LONGEST_STEP:
                     break
             radius = min(2 * radius, LONGEST_STEP) if moved else abs(step).max() / 3

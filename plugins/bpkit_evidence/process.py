@@ -49,7 +49,7 @@ class Process:
         blocks, terms = self._blocks(groups, orders), len(self.terms)
         scales = 1 / (np.sqrt(self.x.shape[1]) * self.reaches)
         usual = [np.r_[0.1 ** np.arange(terms + 1), 0.1]]
-        if terms and len(np.unique(self.x[: 10 * FEW_ROWS], axis=0)) <= FEW_ROWS:
+        if terms and len({row.tobytes() for row in self.x[: 10 * FEW_ROWS]}) <= FEW_ROWS:
             usual.append(np.r_[0.002, [0.4] * terms, 0.02])
         factors, spread = _factors(self.x), CLASS_SPREAD if classes else NUMBER_SPREAD
         posteriors = [Posterior(blocks, factors, spread, scales, variances) for variances in usual]
