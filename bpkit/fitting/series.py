@@ -14,7 +14,7 @@ def differenced(columns: Columns) -> list[str]:
 
 
 def last_value_weights(dataset: Dataset, train: Array) -> list[list[float]]:
-    """For each target, the weights that repeat its latest lag when both are standardised."""
+    """For each target, the weights that repeat its latest lag once both are standardised."""
     columns, weights = dataset.columns, []
     names = [column.name for column in columns.inputs]
     for target, y in zip(columns.targets, dataset.y[train].T, strict=True):

@@ -57,8 +57,10 @@ def with_target_choices(spec: Spec, dataset: Dataset, train: Array, registry: Re
 
 
 def root_offset(y: Array) -> float | None:
-    """Of `signed_square`, if some target is skewed and none is negative: the most that any one's
-    zero lies below its mean, in standard deviations."""
+    """How many standard deviations zero lies below the targets' means, at the most.
+
+    None unless their square roots are worth trying: some target is skewed, and none is negative.
+    """
     low, high = np.nanmin(y, axis=0), np.nanmax(y, axis=0)
     if (low < 0).any() or (low == high).any():
         return None

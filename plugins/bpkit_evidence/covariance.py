@@ -47,6 +47,7 @@ class Basis:
 
     @classmethod
     def of(cls, values: Array, products: Array, powers: Array, reaches: Array) -> Self:
+        """An input counts for less by its `reaches`, as it does in r²."""
         means, divisors = values.mean(axis=0), np.ones(values.shape[1])
         divisors[products] = np.exp(powers @ np.log(reaches))
         divisors *= np.sqrt((values.var(axis=0) / divisors**2).sum()) or 1

@@ -1,5 +1,4 @@
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -16,12 +15,8 @@ from bpkit.plugin import (
     reason,
 )
 from bpkit_evidence.baseline import given_weights, linear_law
-from bpkit_evidence.covariance import Basis
 from bpkit_evidence.ridge import ridge
-from bpkit_evidence.targets import Solution, TargetGroup, log_odds, target_groups
-
-FEWEST_WIDTHS, MOST_WIDTHS = 120, 500
-"""Between these, the radial units read one input for every two rows: the most related ones."""
+from bpkit_evidence.targets import TargetGroup, log_odds, target_groups
 
 
 @attrs.frozen(kw_only=True)
@@ -95,7 +90,10 @@ class Evidence:
         free = zip(layers, objective.layout.parts, strict=True)
         movable = all(parts for layer, parts in free if layer.operation.kind in ("rbf", "products"))
         if first.operation.radial and beside and movable:
-            solutions = self._radial(layers, x, groups, classes, context.rng)
+            from bpkit_evidence.radial import solved_network  # SciPy is slow to import.
+
+            search = self.steps, self.outlying, context.rng
+            solutions = solved_network(layers, x, groups, classes, *search)
             first.parameters["scales"][~readable] = 0
         else:
             features = objective.last_inputs(w)
@@ -117,46 +115,6 @@ class Evidence:
             last.weights[: len(law)] += law
         return Step(w, state, stop=reason(True, "the last layer is solved"))
 
-    def _radial(
-        self,
-        layers: Sequence[Any],
-        x: Array,
-        groups: Sequence[TargetGroup],
-        classes: bool,
-        rng: np.random.Generator,
-    ) -> list[Solution]:
-        """It also sets the first layer's centres and scales."""
-        from bpkit_evidence.process import Process  # SciPy is slow to import.
-
-        radial, *others, last = layers
-        ranked, skips = _most_related(x, groups), 0 in last.operation.reads
-        read = np.sort(ranked[: np.clip(len(x) // 2, FEWEST_WIDTHS, MOST_WIDTHS)])
-        # A rare flag lies many standard deviations out, and should count no more than a common one.
-        reaches = np.maximum(np.ptp(x[:, read], axis=0) / 4, 1)
-        terms = [Basis.of(x, read, np.eye(len(read)), reaches) for _ in range(skips)]
-        for layer in others:
-            powers = layer.operation.powers
-            if layer.operation.kind == "products":
-                layer.weights[:], chosen = 0, ranked[: layer.operation.units]
-                layer.weights[chosen, np.arange(len(chosen))] = 1
-                powers = powers @ layer.weights.T
-            values = layer.activation.apply(layer.net_input(x.T)).T
-            terms.append(Basis.of(values, np.arange(len(powers)), powers[:, read], reaches))
-        process = Process(radial.activation, x[:, read], reaches, terms)
-        tuned = process.tuned(groups, self.steps, self.outlying, classes, rng)
-        units, solutions = radial.operation.units, []
-        centres = np.sort(rng.permutation(len(x))[:units])
-        radial.parameters["centres"][:] = x[np.resize(centres, units)].T
-        radial.parameters["scales"][:] = np.bincount(read, tuned[0][1].scales, x.shape[1])
-        for group, at in tuned:
-            solution = process.solved(group, centres, at, classes)
-            by_units, rest = np.split(solution.weights, [len(centres)])
-            # Units beyond one for each row repeat a centre, and get no weight.
-            by_units = np.pad(by_units, [(0, units - len(centres)), (0, 0)])
-            weights = np.insert(rest, [x.shape[1] * skips] * units, by_units, axis=0)
-            solutions.append(attrs.evolve(solution, weights=weights))
-        return solutions
-
 
 def _shift(output: Activation, targets: Array, errors: Array, group: TargetGroup) -> Array:
     """Of the net input, so that the mean output is the mean target. It is one of Newton's steps.
@@ -167,19 +125,3 @@ def _shift(output: Activation, targets: Array, errors: Array, group: TargetGroup
     out = output.apply(z)
     slopes = group.weights @ output.backward(z, out, np.ones_like(z))
     return group.weights @ (targets - out) / np.where(slopes > 0, slopes, np.inf)  # type: ignore[no-any-return]
-
-
-def _most_related(x: Array, groups: Sequence[TargetGroup]) -> Array:
-    """The inputs, in order of how they and their squares correlate with the targets.
-
-    An input that acts only in a product shows in the correlation of the two squares.
-    """
-    squares, relations = np.square(x - x.mean(axis=0)), np.zeros(x.shape[1])
-    for values, power in ((x, 1), (squares, 1), (squares, 2)):
-        variances = values.var(axis=0) + 1e-12
-        for group in groups:
-            # A few wild rows would otherwise choose the inputs.
-            y = group.y.clip(-2, 2) ** power
-            y = (y - y.mean(axis=0)) / (y.std() or 1)
-            relations += np.square(y.T @ values[group.rows]).sum(axis=0) / variances
-    return np.argsort(-relations, kind="stable")

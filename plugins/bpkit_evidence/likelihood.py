@@ -33,10 +33,13 @@ class Block:
 
     @classmethod
     def of(cls, profile: Activation, x: Array, terms: Sequence[Basis], group: TargetGroup) -> Self:
-        features = [(term.features[group.rows], term.products) for term in terms]
-        others = (np.delete(own, products, axis=1) for own, products in features)
-        grams = [each @ each.T if each.size else None for each in others]
-        return cls(profile, x[group.rows], terms, [own[:, p] for own, p in features], grams, group)
+        products, grams = [], []
+        for term in terms:
+            features = term.features[group.rows]
+            products.append(features[:, term.products])
+            features[:, term.products] = 0
+            grams.append(features @ features.T if len(term.products) < len(term.means) else None)
+        return cls(profile, x[group.rows], terms, products, grams, group)
 
 
 class Likelihood:

@@ -46,8 +46,11 @@ class Process:
         other terms do. So each is tried as the prior.
         """
         orders = [rng.permutation(len(group.rows)) for group in groups]
-        blocks, terms = self._blocks(groups, orders), len(self.terms)
-        scales = 1 / (np.sqrt(self.x.shape[1]) * self.reaches)
+        blocks = [
+            self._blocks(group, order[: BLOCK_ROWS * MOST_BLOCKS])
+            for group, order in zip(groups, orders, strict=True)
+        ]
+        scales, terms = 1 / (np.sqrt(self.x.shape[1]) * self.reaches), len(self.terms)
         usual = [np.r_[0.1 ** np.arange(terms + 1), 0.1]]
         if terms and len({row.tobytes() for row in self.x[: 10 * FEW_ROWS]}) <= FEW_ROWS:
             usual.append(np.r_[0.002, [0.4] * terms, 0.02])
@@ -58,9 +61,11 @@ class Process:
         peaks = ((*posterior.peak(first_steps), posterior) for posterior in posteriors)
         _, p, posterior = min(peaks, key=lambda peak: peak[0])
         if outlying:
-            found = zip(groups, orders, posterior.hyperparameters(p), strict=True)
-            groups = [self._discounted(group, own, at, outlying) for group, own, at in found]
-            p = attrs.evolve(posterior, blocks=self._blocks(groups, orders)).peak(steps, p)[1]
+            found = zip(groups, orders, blocks, posterior.hyperparameters(p), strict=True)
+            groups, lighter = zip(
+                *(self._discounted(*each, outlying) for each in found), strict=True
+            )
+            p = attrs.evolve(posterior, blocks=lighter).peak(steps, p)[1]
         return list(zip(groups, posterior.hyperparameters(p), strict=True))
 
     def solved(
@@ -125,27 +130,29 @@ class Process:
             np.multiply(self.profile.apply(part), variance, out=part)
         return k
 
-    def _blocks(self, groups: Sequence[TargetGroup], orders: Sequence[Array]) -> list[list[Block]]:
-        return [
-            [self._block(group, part) for part in _parts(order[: BLOCK_ROWS * MOST_BLOCKS])]
-            for group, order in zip(groups, orders, strict=True)
-        ]
-
-    def _block(self, group: TargetGroup, part: Array) -> Block:
-        own = attrs.evolve(
-            group, rows=group.rows[part], y=group.y[part], weights=group.weights[part]
-        )
-        return Block.of(self.profile, self.x, self.terms, own)
+    def _blocks(self, group: TargetGroup, order: Array) -> list[Block]:
+        parts = np.array_split(order, -(-len(order) // BLOCK_ROWS))
+        return [Block.of(self.profile, self.x, self.terms, group.take(part)) for part in parts]
 
     def _discounted(
-        self, group: TargetGroup, order: Array, at: Hyperparameters, outlying: float
-    ) -> TargetGroup:
+        self,
+        group: TargetGroup,
+        order: Array,
+        blocks: Sequence[Block],
+        at: Hyperparameters,
+        outlying: float,
+    ) -> tuple[TargetGroup, list[Block]]:
         """A row gets as much more noise as brings it within `outlying` standard deviations."""
-        extra = np.zeros(len(group.rows))
-        for part in _parts(order):
-            squares, expected = Likelihood(self._block(group, part), at).left_out()
-            extra[part] = np.maximum(squares / outlying**2 - expected, 0)
-        return attrs.evolve(group, weights=1 / (1 / group.weights + extra / at.variances[-1]))
+        extra, all_rows = np.zeros(len(self.x)), len(order) <= BLOCK_ROWS * MOST_BLOCKS
+        for block in blocks if all_rows else self._blocks(group, order):
+            squares, expected = Likelihood(block, at).left_out()
+            extra[block.group.rows] = np.maximum(squares / outlying**2 - expected, 0)
+
+        def lighter(own: TargetGroup) -> TargetGroup:
+            noise = 1 / own.weights + extra[own.rows] / at.variances[-1]
+            return attrs.evolve(own, weights=1 / noise)
+
+        return lighter(group), [attrs.evolve(each, group=lighter(each.group)) for each in blocks]
 
 
 def _factors(x: Array) -> Array:
@@ -162,7 +169,3 @@ def _factors(x: Array) -> Array:
     shared = np.bincount(owners)[owners] > 1
     own = WITHIN_CATEGORY * np.eye(len(owners))[:, shared]
     return np.hstack([np.eye(owners[-1] + 1)[owners], own])
-
-
-def _parts(order: Array) -> list[Array]:
-    return np.array_split(order, -(-len(order) // BLOCK_ROWS))

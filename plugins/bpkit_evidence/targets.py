@@ -1,6 +1,7 @@
 """Targets as a least-squares fit sees them."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import attrs
 import numpy as np
@@ -28,6 +29,9 @@ class TargetGroup:
     freedom: int
     """How many of the targets are independent. The shares of classes add up to 1."""
     least_noise: float
+
+    def take(self, part: Array) -> Self:
+        return attrs.evolve(self, rows=self.rows[part], y=self.y[part], weights=self.weights[part])
 
 
 @attrs.frozen(eq=False)

@@ -143,7 +143,8 @@ def test_memory_does_not_grow_with_the_number_of_members():
         return most
 
     peak(2)  # Compiling takes more memory than any of them.
-    assert peak(1000) < 1.5 * peak(250)
+    # All the process's allocations are traced, so a one-off can fall in any single measurement.
+    assert min(peak(1000), peak(1000)) < 1.5 * min(peak(250), peak(250))
 
 
 @pytest.mark.parametrize("method", [GeneticAlgorithm, ParticleSwarm])

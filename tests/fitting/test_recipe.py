@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.preprocessing import PolynomialFeatures
 
 import bpkit
@@ -96,6 +97,57 @@ def test_a_rising_series_is_followed_beyond_its_past():
     data = {"target": "y", "lags": {"y": [1, 2, 3]}, "split": {"test": 50}}
     scores = fit({"y": y}, None, {"data": data}).metrics["test"]["y"]
     assert scores["rmse"] < 1.05 * np.sqrt(np.mean(np.diff(y)[-50:] ** 2))
+
+
+def one_step_errors(y, lags):
+    """On the last 30%: of the recipe, of the last value, and of least squares on the same lags."""
+    count = round(0.3 * len(y))
+    data = {"target": "y", "lags": {"y": list(range(1, lags + 1))}, "split": {"test": count}}
+    ours = fit({"y": y}, None, {"data": data}).metrics["test"]["y"]["rmse"]
+    windows = np.lib.stride_tricks.sliding_window_view(y, lags + 1)
+    x, y = np.column_stack([windows[:, :-1], np.ones(len(windows))]), windows[:, -1]
+    linear = x[-count:] @ np.linalg.lstsq(x[:-count], y[:-count])[0]
+    return ours, *(np.sqrt(np.mean((p - y[-count:]) ** 2)) for p in (x[-count:, -2], linear))
+
+
+def test_short_walks_are_followed_more_closely_than_by_a_linear_autoregression():
+    walks = np.random.default_rng(0).normal(size=(8, 70)).cumsum(axis=1)
+    ours, last, linear = np.mean([one_step_errors(y, 4) for y in walks], axis=0)
+    assert ours < min(linear, 1.1 * last)
+
+
+def test_changes_that_follow_a_curve_are_learned_as_the_level_drifts_away():
+    rng, changes = np.random.default_rng(0), [0.0]
+    for _ in range(250):
+        changes.append(1.5 - 1.2 * abs(changes[-1]) + rng.normal(0, 0.3))
+    ours, last, linear = one_step_errors(np.cumsum(changes), 3)
+    assert ours < 0.9 * min(last, linear)
+
+
+def test_each_target_of_a_series_starts_from_its_own_last_value():
+    rng = np.random.default_rng(0)
+    table = {"kind": rng.choice(["a", "b", "c"], 80), "u": rng.normal(size=80)}
+    table |= {"y": 1e6 * rng.normal(1, 1, 80).cumsum(), "z": rng.normal(size=80).cumsum()}
+    lags = {"kind": [0, 1], "u": [0, 1], "z": [1], "y": [1, 2]}
+    work = job(table, data={"target": ["y", "z"], "lags": lags})
+    assert steps(work.spec) == ["differences", "differences", "standard"]
+    x, rows = work.rows.train.x, work.rows.train.y
+    for guess, target in zip(work.spec.training.optimizer.baseline, rows.T, strict=True):
+        assert_allclose(np.diff(x[1:, : len(guess)] @ guess), np.diff(target[:-1]), atol=1e-9)
+
+
+def test_a_product_of_two_inputs_is_found_among_many():
+    X = np.random.default_rng(0).normal(size=(400, 40))
+    y = X[:, 25] * X[:, 33] + X[:, 2]
+    assert error(fit(X[:90], y[:90], {}).model, X[90:], y[90:]) < 0.1
+
+
+@pytest.mark.parametrize(("power", "shift", "tried"), [(3, 0, True), (1, 0, False), (3, -1, False)])
+def test_only_a_skewed_target_that_is_never_negative_is_tried_by_its_root(power, shift, tried):
+    X, _ = noise(60)
+    spec = job(X, (np.random.default_rng(1).permutation(60) / 30) ** power + shift).spec
+    outputs = [design.network.layers[-1].activation.name for design in spec.designs.values()]
+    assert ("signed_square" in outputs) == tried
 
 
 def test_the_summary_tells_a_blend_in_words_and_shares():
