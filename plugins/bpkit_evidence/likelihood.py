@@ -125,4 +125,4 @@ class Likelihood:
         moved = np.concatenate([input_moves, *moves, noise[:, None] * a], axis=-1, dtype=z.dtype)
         curvature = (moved.mT @ (self.inverse @ moved)).sum(axis=0)
         curvature *= sizes.sum() / (sizes[probes].sum() or 1)
-        return np.r_[input_sums, sums, w.diagonal() @ noise] / 2, curvature / 2
+        return np.concatenate([input_sums, sums, [w.diagonal() @ noise]]) / 2, curvature / 2

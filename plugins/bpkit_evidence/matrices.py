@@ -7,9 +7,10 @@ from bpkit.plugin import Array
 
 
 def squared_distances(z: Array, centres: Array) -> Array:
-    left = np.column_stack([-2 * z, np.vecdot(z, z), np.ones(len(z))])
-    right = np.column_stack([centres, np.ones(len(centres)), np.vecdot(centres, centres)])
-    return left @ right.T  # type: ignore[no-any-return]
+    left, right = np.ones((len(z), z.shape[1] + 2)), np.ones((len(centres), z.shape[1] + 2))
+    left[:, :-2], left[:, -2] = -2 * z, np.vecdot(z, z)
+    right[:, :-2], right[:, -1] = centres, np.vecdot(centres, centres)
+    return left @ right.T
 
 
 def lower_inverse(lower: Array) -> Array:

@@ -1,5 +1,6 @@
 """The search for the most probable hyperparameters of a Gaussian process."""
 
+import functools
 from collections.abc import Sequence
 
 import attrs
@@ -43,8 +44,7 @@ class Posterior:
 
     def peak(self, steps: int, start: Array | None = None) -> tuple[float, Array]:
         """−ln(posterior) and its point, by Newton's method within a trust region."""
-        size = self.factors.shape[1] + 1 + len(self.blocks) * len(self.usual_variances)
-        p, radius = np.zeros(size) if start is None else start, LONGEST_STEP
+        p, radius = np.zeros(self._chains.shape[2]) if start is None else start, LONGEST_STEP
         cost, precisions, likelihoods = self._cost(p)
         moved, rows = True, sum(len(block.x) for group in self.blocks for block in group)
         least = LEAST_GAIN * max(rows, 200)
@@ -79,16 +79,21 @@ class Posterior:
         self, p: Array, precisions: Array, likelihoods: list[list[Likelihood]]
     ) -> tuple[Array, Array]:
         gradient, curvature = precisions * p, np.diag(precisions)
-        (inputs, count), each = self.factors.shape, len(self.usual_variances)
-        for number, group in enumerate(likelihoods):
-            # From p to the hyperparameters of this group.
-            chain = np.zeros((inputs + 1 + each, len(p)))
-            chain[:inputs, :count], chain[inputs, count] = self.factors, 1
-            chain[inputs + 1 :] = np.eye(each, len(p), count + 1 + number * each)
+        for chain, group in zip(self._chains, likelihoods, strict=True):
             first, second = map(sum, zip(*(own.derivatives() for own in group), strict=True))
             gradient += first @ chain
             curvature += chain.T @ second @ chain
         return gradient, curvature
+
+    @functools.cached_property
+    def _chains(self) -> Array:
+        """For each group, the derivatives of its log hyperparameters by p."""
+        (inputs, count), each = self.factors.shape, len(self.usual_variances)
+        groups = len(self.blocks)
+        chains = np.zeros((groups, inputs + 1 + each, count + 1 + groups * each))
+        chains[:, :inputs, :count], chains[:, inputs, count] = self.factors, 1
+        chains[:, inputs + 1 :, count + 1 :] = np.eye(groups * each).reshape(groups, each, -1)
+        return chains
 
 
 def _bounded_step(gradient: Array, curvature: Array, radius: float) -> Array:

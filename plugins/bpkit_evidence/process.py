@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 
 from bpkit.plugin import Activation, Array
 from bpkit_evidence.covariance import JITTER, Basis, Hyperparameters
@@ -97,11 +97,11 @@ class Process:
                 if exact:
                     k[part, start:] += self._kernel(own[part], own[start:], radial)
             k.flat[:: len(k) + 1] += noise
-            factor = cholesky(k.T, lower=True, overwrite_a=True, check_finite=False)
+            factor = cho_factor(k.T, lower=True, overwrite_a=True, check_finite=False)[0]
             alpha = cho_solve((factor, True), group.y, check_finite=False)
             rest, errors = others.T @ alpha, noise[:, None] * alpha
             if classes:
-                inverse = lower_inverse(factor)
+                inverse = lower_inverse(np.triu(factor.T).T)
                 left_out = group.y - alpha / np.vecdot(inverse.T, inverse.T)[:, None]
         else:
             a, y = others.T / np.sqrt(noise), group.y / np.sqrt(noise)[:, None]
@@ -162,10 +162,11 @@ def _factors(x: Array) -> Array:
     """
     up = x > x.min(axis=0)
     flags = (~up | (x == x.max(axis=0))).all(axis=0)
-    owners, taken = np.arange(x.shape[1]), up[:, 0]
-    for place in range(1, x.shape[1]):
-        joins = flags[place - 1 : place + 1].all() and not (taken & up[:, place]).any()
-        owners[place], taken = owners[place - 1] + (not joins), up[:, place] | (taken & joins)
+    joins, taken = np.zeros(x.shape[1], np.bool_), up[:, 0]
+    for place in np.flatnonzero(flags[:-1] & flags[1:]) + 1:
+        taken = up[:, place - 1] | (taken & joins[place - 1])
+        joins[place] = not (taken & up[:, place]).any()
+    owners = np.cumsum(~joins) - 1
     shared = np.bincount(owners)[owners] > 1
     own = WITHIN_CATEGORY * np.eye(len(owners))[:, shared]
     return np.hstack([np.eye(owners[-1] + 1)[owners], own])

@@ -27,15 +27,16 @@ def solved_network(
 ) -> list[Solution]:
     """The last layer for each group. It also sets the centres, the scales and any products."""
     radial, *others, last = layers
-    ranked, skips = _most_related(x, groups), 0 in last.operation.reads
-    read = np.sort(ranked[: np.clip(len(x) // 2, FEWEST_WIDTHS, MOST_WIDTHS)])
+    read, skips = np.arange(x.shape[1]), 0 in last.operation.reads
+    if len(read) > (most := min(max(len(x) // 2, FEWEST_WIDTHS), MOST_WIDTHS)):
+        read = np.sort(_most_related(x, groups)[:most])
     # A rare flag lies many standard deviations out, and should count no more than a common one.
     reaches = np.maximum(np.ptp(x[:, read], axis=0) / 4, 1)
     terms = [Basis.of(x, read, np.eye(len(read)), reaches) for _ in range(skips)]
     for layer in others:
         powers = layer.operation.powers
         if layer.operation.kind == "products":
-            layer.weights[:], chosen = 0, ranked[: layer.operation.units]
+            layer.weights[:], chosen = 0, _most_related(x, groups)[: layer.operation.units]
             layer.weights[chosen, np.arange(len(chosen))] = 1
             powers = powers @ layer.weights.T
         values = layer.activation.apply(layer.net_input(x.T)).T
@@ -50,8 +51,8 @@ def solved_network(
         solution = process.solved(group, centres, at, classes)
         by_units, rest = np.split(solution.weights, [len(centres)])
         # Units beyond one for each row repeat a centre, and get no weight.
-        by_units = np.pad(by_units, [(0, units - len(centres)), (0, 0)])
-        weights = np.insert(rest, [x.shape[1] * skips] * units, by_units, axis=0)
+        spare, before = np.zeros((units - len(centres), rest.shape[1])), x.shape[1] * skips
+        weights = np.vstack([rest[:before], by_units, spare, rest[before:]])
         solutions.append(attrs.evolve(solution, weights=weights))
     return solutions
 
