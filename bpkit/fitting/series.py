@@ -21,8 +21,7 @@ def last_value_weights(dataset: Dataset, train: Array) -> list[list[float]]:
         row: list[float] = []
         if target in names and (span := np.nanmax(y) - np.nanmin(y)):
             place = columns.first_features[names.index(target)]
-            row = [0.0] * place + [
-                float(np.std(dataset.x[train, place] / span) / np.nanstd(y / span))
-            ]
+            ratio = np.std(dataset.x[train, place] / span) / np.nanstd(y / span)
+            row = [0.0] * place + [float(ratio)]
         weights.append(row)
     return weights if any(weights) else []
