@@ -105,7 +105,7 @@ class Evidence:
             scale, offset = group.spread, group.mean
             if solution.left_out is not None:
                 scale, offset = log_odds(group, solution.left_out)
-            elif not classes:
+            else:
                 wanted = samples.y[np.ix_(group.rows, group.columns)]
                 offset = offset + _shift(last.activation, wanted, scale * solution.errors, group)
             slope = last.activation.slope or 1

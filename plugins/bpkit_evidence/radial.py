@@ -1,5 +1,6 @@
 """From the layers of a radial-basis network to a Gaussian process, and back."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -27,16 +28,17 @@ def solved_network(
 ) -> list[Solution]:
     """The last layer for each group. It also sets the centres, the scales and any products."""
     radial, *others, last = layers
+    ranked = functools.cache(lambda: _most_related(x, groups))
     read, skips = np.arange(x.shape[1]), 0 in last.operation.reads
     if len(read) > (most := min(max(len(x) // 2, FEWEST_WIDTHS), MOST_WIDTHS)):
-        read = np.sort(_most_related(x, groups)[:most])
+        read = np.sort(ranked()[:most])
     # A rare flag lies many standard deviations out, and should count no more than a common one.
     reaches = np.maximum(np.ptp(x[:, read], axis=0) / 4, 1)
     terms = [Basis.of(x, read, np.eye(len(read)), reaches) for _ in range(skips)]
     for layer in others:
         powers = layer.operation.powers
         if layer.operation.kind == "products":
-            layer.weights[:], chosen = 0, _most_related(x, groups)[: layer.operation.units]
+            layer.weights[:], chosen = 0, ranked()[: layer.operation.units]
             layer.weights[chosen, np.arange(len(chosen))] = 1
             powers = powers @ layer.weights.T
         values = layer.activation.apply(layer.net_input(x.T)).T
