@@ -132,8 +132,8 @@ def from_arrays(inputs: Any, targets: Any, selector: Selector | None) -> Joined:
     ready = type(inputs) is np.ndarray and inputs.ndim == 2 and inputs.dtype.kind in "fiu"
     matrix = np.ascontiguousarray(inputs, np.float64) if ready else None
     if not isinstance(inputs, Table):
-        plain = not hasattr(inputs, "columns")
-        joined = Joined(table=as_table(inputs if matrix is None else matrix), plain=plain)
+        table = as_table(inputs if matrix is None else matrix)
+        joined = Joined(table=table, plain=not (table.has_header or hasattr(inputs, "columns")))
     else:
         joined = Joined(table=inputs)
     if targets is None:

@@ -358,7 +358,7 @@ DATES = np.datetime64("2024-01-01") + 3 * np.arange(ROWS)
 def dated():
     """Its rows hold days since 1970, which `with_dates` spells as a format takes them."""
     table = {"day": DATES, "heat": numbers()["heat"], "y": np.arange(ROWS) + numbers()["heat"]}
-    model = fitted(table, {"inputs": ["day", "heat"]})
+    model = fitted(table, {"inputs": ["day", "heat"], "split": {"order": "random"}})
     days = np.array(["2024-01-01T12:00", "2024-03-01", "NaT", "1969-12-31"], "datetime64[s]")
     with warnings.catch_warnings(action="ignore", category=bpkit.BpkitWarning):
         predictions = model.predict({"day": days, "heat": np.full(4, 20.0)})

@@ -137,6 +137,13 @@ def test_the_only_input_and_the_columns_of_an_array_are_never_left_out(here):
     assert fit(np.column_stack([range(1, 21), LINE]), LINE).model.describe().startswith("2-")
 
 
+def test_the_dates_and_row_numbers_of_a_dict_are_known_as_those_of_a_file_are():
+    days = np.arange("2024-01-01", 60, dtype="datetime64[D]")
+    result = fit(wave() | {"id": range(1, 61), "date": days}, None, small(data={"target": "y"}))
+    assert result.model.columns.feature_names == ["a", "b"]
+    assert result.dataset.train.max() < result.dataset.validation.min()
+
+
 def test_a_target_that_could_be_class_codes_needs_a_task(here):
     spec = on_file({"x": [0.1, 0.5, 0.9, 0.2, 0.6, 0.8], "y": [1, 2, 3, 1, 2, 3]})
     assert "Set data.task" in cli("run", spec, code=2).stderr
