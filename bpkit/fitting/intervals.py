@@ -13,7 +13,7 @@ from bpkit.model.intervals import Footprint, Intervals, NoiseCurve, Spread, kept
 from bpkit.model.model import Model
 from bpkit.plugin import Array
 
-MOST_ROWS = 4000
+MOST_ROWS, MOST_COMPARED = 4000, 300
 FEWEST_FOR_NOISE, FEWEST_OFF_BOUNDS = 40, 20
 MOST_CURVES, MOST_CANDIDATES = 3, 12
 LEAST_ERROR = 0.05
@@ -21,8 +21,13 @@ LEAST_ERROR = 0.05
 
 
 @np.errstate(all="ignore")
-def with_intervals(model: Model, data: Dataset, rows: Array, predicted: Array) -> Model:
-    """`predicted` comes from networks that did not learn from `rows`."""
+def with_intervals(
+    model: Model, data: Dataset, rows: Array, predicted: Array, lacked: float
+) -> Model:
+    """`predicted` comes from networks that did not learn from `rows`.
+
+    `lacked` is the share of the model's own training rows that those networks did without.
+    """
     if data.weights is not None:
         rows, predicted = rows[data.weights[rows] > 0], predicted[data.weights[rows] > 0]
     known = ~np.isnan(data.y[rows])
@@ -48,6 +53,11 @@ def with_intervals(model: Model, data: Dataset, rows: Array, predicted: Array) -
         noise = _noise_curves(data.x[held[some]], own[some], missed[some], data.blocks(held[some]))
         spread = attrs.evolve(spread, noise=noise)
         scores = missed / spread.sigma(data.x[held] if noise else own, own)
+        if lacked:
+            some = sample(len(held), MOST_COMPARED)
+            x, actual = data.x[held[some]], spread.transformed(y[held[some]])
+            fitted = abs(spread.transformed(model.outputs(x)[:, index]) - actual)
+            scores *= _narrowing(fitted / spread.sigma(x, own[some]), scores[some], lacked)
         bend = _departure_from_a_plane(standardised, spread.transformed(y[train]))
         drift = np.fmax(bend, _root_mean_square(missed))
         if not np.isfinite(drift + scores).all():
@@ -59,6 +69,12 @@ def with_intervals(model: Model, data: Dataset, rows: Array, predicted: Array) -
         residuals=kept_residuals(np.column_stack([e[sample(len(e), count)] for e in errors])),
         intervals=Intervals(targets=tuple(spreads), footprint=footprint),
     )
+
+
+def _narrowing(fitted: Array, held_out: Array, lacked: float) -> float:
+    """More rows close a part of the gap between held-out and training errors (Burman, 1989)."""
+    gap = 1 - np.fmin(fitted.mean() / held_out.mean(), 1) ** 2
+    return float(np.sqrt(1 - lacked * gap))
 
 
 def _informative(errors: Array, on_a_bound: Array) -> Array:

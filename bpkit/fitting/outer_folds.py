@@ -23,6 +23,9 @@ from bpkit.spec.documents import to_document
 from bpkit.spec.loading import Loaded
 from bpkit.spec.models import Spec
 
+FEWEST_FOLDS = 5
+"""Fewer are too far from the model, so they count as this many when its intervals are narrowed."""
+
 
 def outer_jobs(asked: Spec, job: Job, registry: Registry) -> list[Job | None]:
     """A job for each outer fold, or None where the spec cannot run without that fold's rows.
@@ -121,4 +124,16 @@ def _with_intervals(result: Run, start: Model | None) -> Run:
         # Errors on rows that the start learned from would make the intervals too narrow.
         kept = attrs.evolve(result.model, residuals=start.residuals, intervals=start.intervals)
         return attrs.evolve(result, model=kept)
-    return attrs.evolve(result, model=with_intervals(result.model, data, *held))
+    return attrs.evolve(result, model=with_intervals(result.model, data, *held, _lacked(result)))
+
+
+def _lacked(result: Run) -> float:
+    """The share of the rows that each fold lacked, where having them is known to lower the error.
+
+    That is not known of a network that may overfit, or of rows from a later time or a new group.
+    """
+    ensemble, split = result.spec.ensemble, result.dataset.data.split
+    shuffled = split.order == "random" and split.group is None
+    if not (ensemble and ensemble.folds and ensemble.refit and shuffled):
+        return 0
+    return 1 / max(len(result.outer_folds) or ensemble.folds, FEWEST_FOLDS)

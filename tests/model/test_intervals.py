@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 import bpkit
 from bpkit.model.intervals import half_widths, kept_residuals
-from tests.using import arrays, fit, refusal, small
+from tests.using import arrays, fit, refusal, small, wave
 
 pytestmark = pytest.mark.filterwarnings("ignore::bpkit.BpkitWarning")
 
@@ -50,6 +50,32 @@ def test_errors_that_need_or_allow_no_widening_are_kept_as_they_are(rows, epochs
     result = fit(X, y, small(epochs=epochs, hidden=8, ensemble={"folds": 4, "used_folds": used}))
     held, predicted = result.out_of_fold
     assert_allclose(result.model.residuals[:, 0], np.sort(abs(predicted[:, 0] - y[held])))
+
+
+def narrowing(columns, **data):
+    """The intervals' scores, over the held-out errors. They are too few for any noise curve."""
+    model = fit(columns, None, {"data": {"target": "y", **data}}).model
+    return model.intervals.targets[0].scores / model.residuals[:, 0]
+
+
+@pytest.mark.parametrize(("noise", "least", "most"), [(0, 0.8**0.5, 0.91), (3, 0.95, 1)])
+def test_the_recipes_intervals_narrow_by_what_its_last_fifth_of_rows_can_teach(noise, least, most):
+    ratios = narrowing(wave(35, noise=noise))
+    assert_allclose(ratios, ratios[0])
+    assert least <= ratios[0] <= most
+
+
+@pytest.mark.parametrize(
+    ("more", "split"),
+    [
+        ({"date": np.arange("2024-01-01", 35, dtype="datetime64[D]").astype(str)}, {}),
+        ({}, {"order": "sequential"}),
+        ({"batch": np.arange(35) // 5}, {"group": "batch"}),
+    ],
+    ids=["dated", "sequential", "grouped"],
+)
+def test_no_interval_narrows_for_a_later_time_or_a_new_group(more, split):
+    assert_allclose(narrowing(wave(35, noise=0) | more, split=split), 1)
 
 
 @pytest.mark.parametrize("count", [1000, 1001, 12_345])
