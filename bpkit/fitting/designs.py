@@ -31,8 +31,15 @@ class Shape:
     """Whether the rows are the few settings of a designed experiment."""
     last_values: list[list[float]] | None
     """For a series of numbers, the weights that repeat each target's last value."""
+    runaway: list[int]
+    """The features from which a linear law would make a forecast explode."""
     root_offset: float | None
     """For skewed targets that are never negative, the offset of `signed_square`."""
+
+    @property
+    def levels(self) -> list[int] | None:
+        """The features that hold the targets' last values."""
+        return [len(row) - 1 for row in self.last_values or () if row] or None
 
     def weights(self, hidden: list[int]) -> int:
         return Layout((self.features, *hidden, self.outputs)).size
@@ -44,6 +51,8 @@ class Shape:
 
 def designs_for(shape: Shape) -> list[Document]:
     """The one that does best alone comes first."""
+    if shape.runaway:
+        return [_solved([{}], baseline=shape.last_values, unread=shape.runaway)]
     if shape.rows >= LARGE:
         return [_relu(shape, [96, 96, 96]), _linear(shape)]
     # A fold takes away settings that a quadratic needs, so only the evidence can weigh its terms.
@@ -51,7 +60,7 @@ def designs_for(shape: Shape) -> list[Document]:
         return [_smooth(shape)]
     designs = [_smooth(shape)]
     if shape.last_values and shape.features <= WIDE:
-        designs.append(_smooth(shape, differenced=True))
+        designs.append(_smooth(shape, unread=shape.levels))
     # A series leaves the range of its past, where only a linear term goes on.
     if shape.lagged and shape.rows < MEDIUM:
         return [*designs, _linear(shape)]
@@ -71,14 +80,14 @@ def designs_for(shape: Shape) -> list[Document]:
     return [*designs, _linear(shape)]
 
 
-def _smooth(shape: Shape, differenced: bool = False) -> Document:
+def _smooth(shape: Shape, unread: list[int] | None = None) -> Document:
     """The best for few rows, and for smooth functions."""
     surface: Document = {"kind": "quadratic"}
     if shape.features > QUADRATIC_FEATURES:
         surface = {"kind": "products", "units": QUADRATIC_FEATURES}
     curved = not shape.lagged and shape.features <= WIDE
     layers = [_radial(shape, halves=5), *[surface] * curved, {}]
-    return _solved(layers, baseline=shape.last_values, differenced=differenced)
+    return _solved(layers, baseline=shape.last_values, unread=unread)
 
 
 def _root(shape: Shape) -> Document:
@@ -96,7 +105,7 @@ def _linear(shape: Shape) -> Document:
     """Ridge regression, or logistic regression where LM can afford it."""
     if shape.classify and shape.suits_lm([]):
         return _bayesian(shape, [])
-    return _solved([{}], baseline=shape.last_values, differenced=bool(shape.last_values))
+    return _solved([{}], baseline=shape.last_values, unread=shape.levels)
 
 
 def _radial(shape: Shape, halves: int) -> Document:

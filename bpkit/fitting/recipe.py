@@ -8,7 +8,7 @@ import numpy as np
 from bpkit.data.dataset import Dataset
 from bpkit.errors import DataError
 from bpkit.fitting.designs import FEW, HUGE, LARGE, MANY, MEDIUM, Shape, designs_for
-from bpkit.fitting.series import differenced, last_value_weights
+from bpkit.fitting.series import differenced, last_value_weights, runaway_features
 from bpkit.fitting.targets import root_offset
 from bpkit.network.bins import bin_edges
 from bpkit.plugin import Array
@@ -46,6 +46,7 @@ def with_recipe(spec: Spec, dataset: Dataset, train: Array, registry: Registry) 
         lagged=columns.lagged,
         designed=not (classes or columns.lagged) and _is_designed(dataset.x, train),
         last_values=last_values,
+        runaway=runaway_features(dataset, train) if last_values else [],
         root_offset=root_offset(dataset.y[train]) if standard_numbers else None,
     )
     ensemble = spec.ensemble or _ensemble(shape, dataset, train, spec.seed)

@@ -52,8 +52,8 @@ class Evidence:
         default=None,
         doc="Targets x inputs: the weights of a first guess. Any that are left out are 0.",
     )
-    differenced: bool = param(
-        default=False, doc="Whether the inputs of that guess are kept out of its corrections."
+    unread: tuple[int, ...] = param(
+        default=(), doc="Inputs, counted from 0, that are kept out of that guess's corrections."
     )
 
     def init(self, objective: Objective, w: Array, context: Context) -> State:
@@ -70,6 +70,12 @@ class Evidence:
                 "training: evidence's baseline needs numbers as targets, and a last layer that "
                 'reads the inputs. Set network.connections to "skip", or remove it.'
             )
+        inputs = 0 if self.baseline is None else objective.samples.x.shape[1]
+        if not all(0 <= place < inputs for place in self.unread):
+            raise SpecError(
+                "training: evidence's unread needs a baseline, and must list positions of inputs, "
+                "counted from 0."
+            )
         return {}
 
     def step(self, objective: Objective, w: Array, state: State, context: Context) -> Step:
@@ -81,7 +87,7 @@ class Evidence:
         law, readable = np.zeros((x.shape[1], y.shape[1])), np.ones(x.shape[1], np.bool_)
         if self.baseline is not None:
             law = given_weights(self.baseline, *law.shape)
-            readable[law.any(axis=1)] = not self.differenced
+            readable = ~np.isin(np.arange(len(law)), self.unread)
             if len(layers) > 1:
                 law += linear_law(x * readable, y - x @ law, counts)
             x, y = x * readable, y - x @ law

@@ -99,6 +99,24 @@ def test_a_rising_series_is_followed_beyond_its_past():
     assert scores["rmse"] < 1.05 * np.sqrt(np.mean(np.diff(y)[-50:] ** 2))
 
 
+def forecast(y, steps):
+    data = {"target": "y", "lags": {"y": [1, 2, 3]}}
+    return fit({"y": y}, None, {"data": data}).model.forecast({"y": y}, steps)
+
+
+@pytest.mark.parametrize("leap", [[10, 10, 10], [1, 4, 10], [1, 10]], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_leap_in_the_last_rows_does_not_make_the_forecast_explode(leap, seed):
+    y = np.random.default_rng(seed).normal(5, 0.01, 80)
+    y[-len(leap) :] += leap
+    assert abs(forecast(y, 20) - y[-1]).max() < 2 * np.ptp(y)
+
+
+def test_growth_that_the_whole_series_shows_goes_on():
+    y = 1.5 ** np.arange(35)
+    assert_allclose(forecast(y[:30], 5), y[30:], rtol=0.05)
+
+
 def one_step_errors(y, lags):
     """On the last 30%: of the recipe, of the last value, and of least squares on the same lags."""
     count = round(0.3 * len(y))

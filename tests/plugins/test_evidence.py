@@ -206,11 +206,11 @@ def test_a_signed_square_output_learns_the_root_and_predicts_the_mean():
 
 
 @pytest.mark.parametrize("network", [{"hidden": []}, radial(40)])
-def test_a_baseline_is_corrected_unless_it_is_differenced(network):
+def test_a_baseline_is_corrected_by_all_but_the_unread_inputs(network):
     y = 1.5 * X[:, 0] + X[:, 1]
     corrected, kept = (
-        fitted(X, y, network, UNSCALED, baseline=[[1]], differenced=differenced).jacobian(10 * NEW)
-        for differenced in (False, True)
+        fitted(X, y, network, UNSCALED, baseline=[[1]], unread=unread).jacobian(10 * NEW)
+        for unread in ([], [0])
     )
     assert_allclose(corrected[:, 0], np.tile([1.5, 1, 0], (40, 1)), atol=1e-3)
     assert_allclose(kept[:, 0, 0], 1)
@@ -222,6 +222,11 @@ def test_a_baseline_is_corrected_unless_it_is_differenced(network):
 )
 def test_a_baseline_that_does_not_fit_the_network_is_refused(network, baseline, words):
     assert words in refusal(fitted, X, Y, network, baseline=baseline, kind=bpkit.SpecError)
+
+
+@pytest.mark.parametrize("own", [{"unread": [0]}, {"baseline": [[1]], "unread": [3]}])
+def test_unread_inputs_need_a_baseline_and_must_exist(own):
+    assert "unread needs" in refusal(fitted, X, Y, {"hidden": []}, kind=bpkit.SpecError, **own)
 
 
 def test_the_flags_of_a_category_have_nearly_one_width():
