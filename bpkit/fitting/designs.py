@@ -123,8 +123,7 @@ def _solved(layers: list[Document], **parameters: object) -> Document:
 def _bayesian(shape: Shape, hidden: list[int]) -> Document:
     """Tanh units find the few directions along which a smooth function varies."""
     # Classes that can be separated would go on gaining confidence, and nothing else.
-    epochs = 40 if shape.classify else 100 if shape.rows < MEDIUM else 150
-    stop = _stop(epochs, 5 if shape.classify else 35 if shape.rows < 500 else 12)
+    stop = _stop(40, 5) if shape.classify else _stop(min(30 + shape.rows // 25, 150), 12)
     return {"network": {"hidden": hidden}, "training": {"optimizer": "bayesian_lm", "stop": stop}}
 
 
