@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -5,6 +6,11 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_collection_finish():
+    # Every full collection would otherwise walk all the imported libraries and all the tests.
+    gc.freeze()
 
 
 def pytest_sessionfinish(session):
