@@ -12,6 +12,8 @@ FEW, SMALL, MEDIUM, MANY, LARGE, HUGE = 30, 100, 3000, 5000, 20_000, 150_000
 WIDE = 2000
 """With more features, only designs that are solved find the few that matter."""
 QUADRATIC_FEATURES, ROOT_ROWS = 20, 1000
+LARGEST_PRODUCT = 12
+"""Of two standardised inputs."""
 RADIAL_WEIGHTS, FEWEST_UNITS = 1_000_000, 500
 LM_SIDE = 450
 """The largest system, in weights or else residuals, that an ensemble solves at every step."""
@@ -85,6 +87,8 @@ def _smooth(shape: Shape, unread: list[int] | None = None) -> Document:
     surface: Document = {"kind": "quadratic"}
     if shape.features > QUADRATIC_FEATURES:
         surface = {"kind": "products", "units": QUADRATIC_FEATURES}
+    # A product would otherwise throw a prediction far off for one unusual input.
+    surface["activation"] = {"name": "clipped", "limit": LARGEST_PRODUCT}
     curved = not shape.lagged and shape.features <= WIDE
     layers = [_radial(shape, halves=5), *[surface] * curved, {}]
     return _solved(layers, baseline=shape.last_values, unread=unread)

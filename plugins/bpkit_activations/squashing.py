@@ -60,6 +60,25 @@ class Tanh(Activation):
         return times(self.alpha, 1 - out * out) * upstream
 
 
+@attrs.frozen(kw_only=True)
+class Clipped(Activation):
+    """x, held between −limit and limit. With a limit of 1, it is MATLAB's satlins."""
+
+    name: ClassVar[str] = "clipped"
+
+    limit: float = param(default=1.0, gt=0, doc="The largest output.")
+
+    @property
+    def bounds(self) -> tuple[float, float]:  # type: ignore[override]
+        return -self.limit, self.limit
+
+    def apply(self, z: Array) -> Array:
+        return np.minimum(np.maximum(z, -self.limit), self.limit)
+
+    def backward(self, z: Array, out: Array, upstream: Array) -> Array:
+        return upstream * (abs(z) < self.limit)
+
+
 @attrs.frozen
 class Softmax(Activation):
     """exp(x) / Σ exp(x), for the output layer only."""

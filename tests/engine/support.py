@@ -17,6 +17,7 @@ from bpkit.plugin import Context
 from bpkit.plugin.optimizer import Traits
 from bpkit.plugin.registry import OPTIMIZER, installed
 from bpkit_activations import (
+    Clipped,
     Elu,
     Exp,
     Gaussian,
@@ -48,6 +49,7 @@ HIDDEN = {
     "sigmoid": ("chain", (Sigmoid(alpha=0.7),)),
     "relu-tanh": ("chain", (Relu(), Tanh(alpha=1.3))),
     "tanh-linear-sigmoid": ("chain", (Tanh(), Linear(), Sigmoid())),
+    "clipped": ("chain", (Clipped(),)),
     "skip-softplus-elu": ("skip", (Softplus(), Elu(alpha=0.8))),
     "cascade-silu-sine": ("cascade", (Silu(), Sine(alpha=1.2))),
     "skip-linear": ("skip", (Linear(),)),

@@ -9,6 +9,7 @@ FUNCTIONS = {
     "tanh": np.tanh,
     "linear": lambda z: z,
     "relu": lambda z: np.where(z.real > 0, z, 0),
+    "clipped": lambda z: np.where(abs(z.real) < 1, z, np.sign(z.real)),
     "softmax": lambda z: np.exp(z) / np.exp(z).sum(axis=1, keepdims=True),
     "softplus": lambda z: np.log(1 + np.exp(z)),
     "silu": lambda z: z / (1 + np.exp(-z)),

@@ -154,6 +154,14 @@ def test_each_target_of_a_series_starts_from_its_own_last_value():
         assert_allclose(np.diff(x[1:, : len(guess)] @ guess), np.diff(target[:-1]), atol=1e-9)
 
 
+def test_one_wild_input_moves_a_prediction_in_step_with_it_and_not_with_its_square():
+    X = np.random.default_rng(0).uniform(-1, 1, (40, 3))
+    model = fit(X, X[:, 0] ** 2 + X[:, 1], {}).model
+    near, far, farther = model.predict([[0.9, 0, 0], [50, 0, 0], [500, 0, 0]])
+    assert near == pytest.approx(0.81, abs=0.01)
+    assert abs(far) < 50 and abs(farther) < 500
+
+
 def test_a_product_of_two_inputs_is_found_among_many():
     X = np.random.default_rng(0).normal(size=(400, 40))
     y = X[:, 25] * X[:, 33] + X[:, 2]
