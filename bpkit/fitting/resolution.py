@@ -36,7 +36,7 @@ def resolved(spec: Spec, dataset: Dataset, train: Array, registry: Registry) -> 
     if spec.bare:
         spec = with_target_choices(spec, dataset, train, registry)
         spec = with_recipe(spec, dataset, train, registry)
-        spec = with_calibration(spec, dataset, train)
+        spec = with_calibration(spec, dataset)
         # Its designs multiply the networks of the user's own ensemble.
         refuse(spec_problems(spec))
     ensemble = spec.ensemble or Ensemble()

@@ -170,7 +170,7 @@ class Ensemble:
         doc="Designs, from 0, whose folds' networks give way to one trained on all the rows.",
     )
     calibrate: bool | None = param(
-        default=None, doc="Whether to make the classes' mean probabilities match their shares."
+        default=None, doc="Whether to correct the classes' probabilities on the held-out rows."
     )
 
 

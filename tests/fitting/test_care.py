@@ -103,6 +103,19 @@ def test_a_bound_must_name_a_target():
     assert "'a' is not a target" in refusal(fit, wave(), None, spec)
 
 
+@pytest.mark.parametrize("count", [2, 3])
+def test_calibration_undoes_a_lack_of_confidence(count):
+    X = RNG(0).normal(size=(1500, count))
+    y = (1.5 * X + RNG(1).gumbel(size=X.shape)).argmax(axis=1)
+    true = np.exp(1.5 * X) / np.exp(1.5 * X).sum(axis=1, keepdims=True)
+    spec = small(hidden=[], data={"task": "classification"}, training=stage(label_smoothing=0.3))
+    plain, calibrated = (
+        fit(X, y, spec | {"ensemble": {"folds": 3, "calibrate": on}}).model.predict_proba(X)
+        for on in (False, True)
+    )
+    assert abs(plain - true).mean() > 0.06 and abs(calibrated - true).mean() < 0.025
+
+
 @pytest.mark.parametrize("shares", [[0.97, 0.03], [0.6, 0.37, 0.03]])
 def test_calibration_gives_a_rare_class_its_share(shares):
     X, y = RNG(0).normal(size=(400, 2)), RNG(1).choice(len(shares), 400, p=shares)
