@@ -50,8 +50,11 @@ class Basis:
         """An input counts for less by its `reaches`, as it does in r²."""
         means, divisors = values.mean(axis=0), np.ones(values.shape[1])
         divisors[products] = np.exp(powers @ np.log(reaches))
-        divisors *= np.sqrt((values.var(axis=0) / divisors**2).sum()) or 1
-        return cls((values - means) / divisors, means, divisors, products, powers)
+        features = values - means
+        variances = np.einsum("rf,rf->f", features, features) / len(features)
+        divisors *= np.sqrt((variances / divisors**2).sum()) or 1
+        features /= divisors
+        return cls(features, means, divisors, products, powers)
 
     def spreads(self, relevances: Array, variance: float) -> Array:
         """The standard deviation of each feature's weight, before any row is seen."""

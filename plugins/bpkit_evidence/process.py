@@ -77,8 +77,9 @@ class Process:
             (term, term.spreads(at.relevances, variance))
             for term, variance in zip(self.terms, at.variances[1:-1], strict=True)
         ]
-        scaled = (spreads * term.features[rows] for term, spreads in terms)
-        others = np.hstack([*scaled, np.ones((len(rows), 1))])
+        others = np.hstack([*(term.features for term in self.terms), np.ones((len(z), 1))])
+        others = others if len(rows) == len(z) else others[rows]
+        others *= np.concatenate([*(spreads for _, spreads in terms), [1]])
         noise = at.noise(group)
         exact, left_out = len(centres) == len(z), None
         if not exact:

@@ -64,8 +64,9 @@ def _most_related(x: Array, groups: Sequence[TargetGroup]) -> Array:
 
     An input that acts only in a product shows in the correlation of the two squares.
     """
-    centred, relations = x - x.mean(axis=0), np.zeros(x.shape[1])
-    for values, powers in ((centred, [1]), (np.square(centred), [1, 2])):
+    values, relations = x - x.mean(axis=0), np.zeros(x.shape[1])
+    for powers in ([1], [1, 2]):
+        values **= powers[-1]
         variances = np.einsum("ri,ri->i", values, values) / len(x) - values.mean(axis=0) ** 2
         for group, power in itertools.product(groups, powers):
             # A few wild rows would otherwise choose the inputs.

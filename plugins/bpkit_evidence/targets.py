@@ -10,7 +10,7 @@ from bpkit.plugin import Array
 
 MOST_APART = 6
 """With more targets, those with the same rows share their variances, to save time."""
-NEWTON_STEPS = 25
+NEWTON_STEPS, SETTLED = 25, 1e-6
 CLASS_NOISE = 0.02
 """The least, as a share of the variance. No smooth function gives exact ones and zeros."""
 
@@ -90,5 +90,7 @@ def log_odds(group: TargetGroup, left_out: Array) -> tuple[float, Array]:
         # Leaving a row out turns its output away from its class. That is no signal to learn from.
         if best[0] < 0:
             best = start
+            break
+        if abs(step).max() < SETTLED:
             break
     return best[0], best[1:] if group.y.shape[1] > 1 else best[1:2] - best[2:]
