@@ -37,7 +37,7 @@ class Size:
 
 # The size just below each threshold, and what crosses it.
 THRESHOLDS = [
-    *((Size(rows), "rows") for rows in (29, 99, 120, 499, 600, 999, 2999, 4999, 19_999)),
+    *((Size(rows), "rows") for rows in (29, 99, 120, 600, 999, 2999, 4999, 19_999)),
     *((Size(rows, kind="classes"), "rows") for rows in (29, 99, 2999)),
     (Size(135, kind="levels"), "rows"),
     (Size(3002, kind="series"), "rows"),

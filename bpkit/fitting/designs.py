@@ -150,7 +150,7 @@ def _relu(shape: Shape, hidden: list[int], bins: int = 0) -> Document:
     batch = 64 if brief else 32 if not large else 128 if shape.rows < HUGE else 256
     work = shape.rows * (shape.weights(hidden) + bins * hidden[0])
     # Where epochs are cheap and the rows few, enough of them for about a thousand updates.
-    epochs = max(45, min(200, 80_000 / shape.rows, USUAL_WORK / work))
+    epochs = max(45, min(150, 80_000 / shape.rows, USUAL_WORK / work))
     epochs = round(max(12, min(epochs if brief else 100, MOST_WORK / work)))
     rate, decay = (0.005, 0.02) if large else (0.01, 0.05)
     layers: list[Any] = [{"units": units, "activation": "relu"} for units in hidden]
