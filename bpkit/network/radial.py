@@ -39,6 +39,10 @@ class RadialBasis(Operation):
 
     def net_input(self, p: Parameters, a: Array) -> Array:
         c, q = p["centres"], p["scales"][..., None] ** 2
+        # Of a wide table's inputs, `evidence` gives all but a few a scale of zero.
+        if isinstance(q, np.ndarray) and q.ndim == 2 and 0 < np.count_nonzero(q) < len(q) / 2:
+            read = np.flatnonzero(q)
+            c, q, a = c[read], q[read], a[..., read, :]
         weighted = q * a
         z = product(c.mT, -2 * weighted)
         z += product((c * c).mT, q)

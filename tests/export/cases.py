@@ -180,6 +180,8 @@ def every_component():
         if each.role in ("any", "radial")
     ]
     networks = [connected([x, ("dense", 1, Linear())], "skip", 1 / len(layers)) for x in layers]
+    # As on a wide table, where the units read few of the inputs.
+    networks[list(OPERATIONS).index("rbf")].layers[0].parameters["scales"][::2] = 0
     table = numbers() | {"y": amount()}
     return case(attrs.evolve(fitted(table), networks=networks), table, [{"heat": 300.0}])
 
