@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from bpkit.analysis.sampling import sample
+from bpkit.data.columns import Columns
 from bpkit.data.dataset import Dataset
 from bpkit.data.extremes import natural_bounds
 from bpkit.errors import BpkitError
@@ -60,6 +61,8 @@ def with_intervals(
             scores *= _narrowing(fitted / spread.sigma(x, own[some]), scores[some], lacked)
         bend = _departure_from_a_plane(standardised, spread.transformed(y[train]))
         drift = np.fmax(bend, _root_mean_square(missed))
+        if origin is None:
+            drift = np.fmin(drift, _steady_drift(model.columns, index, footprint))
         if not np.isfinite(drift + scores).all():
             return model
         spreads.append(attrs.evolve(spread, scores=kept_residuals(scores), drift=drift))
@@ -69,6 +72,12 @@ def with_intervals(
         residuals=kept_residuals(np.column_stack([e[sample(len(e), count)] for e in errors])),
         intervals=Intervals(targets=tuple(spreads), footprint=footprint),
     )
+
+
+def _steady_drift(columns: Columns, target: int, footprint: Footprint) -> float:
+    """With more, each error that a forecast feeds back as a lag would bring a larger one."""
+    own = [column.name == columns.targets[target] for column in columns.inputs]
+    return float(1 / np.linalg.norm(footprint.scale * np.take(own, columns.feature_inputs)))
 
 
 def _narrowing(fitted: Array, held_out: Array, lacked: float) -> float:

@@ -147,6 +147,14 @@ def test_no_interval_of_a_positive_prediction_goes_below_a_natural_floor():
     assert model.predict_interval(X)[0][model.predict(X) > 0].min() == 0
 
 
+@pytest.mark.parametrize("noise", [0.01, 0.3])
+def test_forecast_intervals_after_a_leap_stay_near_the_size_of_the_leap(noise):
+    y = np.random.default_rng(1).normal(5, noise, 80) + 10 * (np.arange(80) >= 77)
+    model = fit({"y": y}, None, {"data": {"target": "y", "lags": {"y": [1, 2, 3]}}}).model
+    low, high = model.forecast_interval({"y": y}, 5)
+    assert (low < y[-1]).all() and (high - low < 300).all()
+
+
 def test_forecast_intervals_grow_as_an_autoregressions_do():
     y = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=3000))
     model = fit({"y": y}, None, LINEAR | {"data": {"target": "y", "lags": {"y": [1]}}}).model
