@@ -58,7 +58,7 @@ def _outputs(dataset: Dataset, train: Array, y: Array, rows: Array, quadratic: b
     outputs: Array = biases + np.concatenate(
         [(terms(dataset.x[block]) - center) / spread @ (axes @ weights) for block in blocks]
     )
-    return _softmax(outputs) if count else outputs
+    return classes.softmax(outputs) if count else outputs
 
 
 def _quadratic_terms(train: Array) -> Callable[[Array], Array]:
@@ -117,13 +117,7 @@ def _logistic(u: Array, s: Array, y: Array) -> tuple[Array, Array]:
     bound = np.append(s**2, len(u))[:, None] / 2 + penalty
     w = ahead = np.zeros((x.shape[1], y.shape[1]))
     for step in range(LOGISTIC_STEPS):
-        gradient = x.T @ (_softmax((ahead.T @ x.T).T) - y) + penalty * ahead
+        gradient = x.T @ (classes.softmax((ahead.T @ x.T).T) - y) + penalty * ahead
         w, before = ahead - gradient / bound, w
         ahead = w + step / (step + 3) * (w - before)
     return w[:-1], w[-1]
-
-
-def _softmax(z: Array) -> Array:
-    shares: Array = np.exp(z - z.max(axis=1, keepdims=True))
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares

@@ -50,19 +50,14 @@ def _shifts(logits: Array, members: Array, weights: Array) -> Array:
     """By Newton's method, until elusive classes' mean probabilities are their shares."""
     shifts, counts = np.zeros(logits.shape[1]), weights @ members
     # A class that the model picks out well is off by a lack of confidence, which no shift mends.
-    elusive = np.flatnonzero(weights @ (members * _softmax(logits)) < counts / 2)
+    elusive = np.flatnonzero(weights @ (members * classes.softmax(logits)) < counts / 2)
     for _ in range(20):
-        p = _softmax(logits + shifts)
+        p = classes.softmax(logits + shifts)
         curvature = np.diag(weights @ p + SHIFT_PENALTY) - (p.T * weights) @ p
         slope = counts - weights @ p - SHIFT_PENALTY * shifts
         step = np.linalg.solve(curvature[np.ix_(elusive, elusive)], slope[elusive])
         shifts[elusive] += step / abs(step).max(initial=1)
     return shifts
-
-
-def _softmax(logits: Array) -> Array:
-    p = np.exp(logits)
-    return p / p.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
 def _adjusted(network: Network, gain: float, shifts: Array) -> Network:

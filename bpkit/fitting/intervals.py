@@ -1,6 +1,7 @@
 """Learning a model's intervals: how large its errors are, and where they are larger."""
 
 import contextlib
+import functools
 
 import attrs
 import numpy as np
@@ -38,6 +39,8 @@ def with_intervals(
     footprint = Footprint.around(data.x[train])
     standardised = np.nan_to_num(footprint.standardised(data.x[train]))
     spreads, errors = [], []
+    # Targets mostly have the same rows, and one pass gives them all.
+    outputs = functools.cache(lambda chosen: model.outputs(data.x[list(chosen)]))
     for index, limit in enumerate(_origins(model)):
         y, held, own = data.y[:, index], rows[known[:, index]], predicted[known[:, index], index]
         floor, ceiling = natural_bounds(y[data.train])
@@ -57,11 +60,11 @@ def with_intervals(
         if lacked:
             some = sample(len(held), MOST_COMPARED)
             x, actual = data.x[held[some]], spread.transformed(y[held[some]])
-            fitted = abs(spread.transformed(model.outputs(x)[:, index]) - actual)
+            fitted = abs(spread.transformed(outputs(tuple(held[some]))[:, index]) - actual)
             scores *= _narrowing(fitted / spread.sigma(x, own[some]), scores[some], lacked)
         bend = _departure_from_a_plane(standardised, spread.transformed(y[train]))
         drift = np.fmax(bend, _root_mean_square(missed))
-        if origin is None:
+        if origin is None and model.columns.lagged:
             drift = np.fmin(drift, _steady_drift(model.columns, index, footprint))
         if not np.isfinite(drift + scores).all():
             return model

@@ -24,6 +24,12 @@ def probabilities(outputs: Array) -> Array:
     return shares / shares.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
+def softmax(z: Array) -> Array:
+    shares: Array = np.exp(z - z.max(axis=1, keepdims=True))
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
 def probability_slopes(outputs: Array) -> Array:
     """The derivatives of `probabilities`: classes x rows x outputs."""
     if outputs.shape[1] == 1:

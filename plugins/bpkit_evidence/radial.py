@@ -65,10 +65,11 @@ def _most_related(x: Array, groups: Sequence[TargetGroup]) -> Array:
     An input that acts only in a product shows in the correlation of the two squares.
     """
     values, relations = x - x.mean(axis=0), np.zeros(x.shape[1])
-    for powers in ([1], [1, 2]):
-        values **= powers[-1]
+    for squared in (False, True):
+        if squared:
+            np.square(values, out=values)
         variances = np.einsum("ri,ri->i", values, values) / len(x) - values.mean(axis=0) ** 2
-        for group, power in itertools.product(groups, powers):
+        for group, power in itertools.product(groups, [1, 2] if squared else [1]):
             # A few wild rows would otherwise choose the inputs.
             own, y = group.y.clip(-2, 2) ** power, np.zeros((len(x), group.y.shape[1]))
             y[group.rows] = (own - own.mean(axis=0)) / (own.std() or 1)
